@@ -34,7 +34,7 @@ setup: $(READY)
 
 # Find Chromium, or else install the system's (as root) or Playwright's.
 browser: $(READY)
-	@$(BIN)/python -c 'from agentweb.environments.web.browser import *; find_chromium(WebSettings())' 2>/dev/null \
+	@$(BIN)/python -c 'from agentweb.environments.web.chromium import *; find_chromium(WebSettings())' 2>/dev/null \
 		|| { [ "$$(id -u)" = 0 ] && apt-get update -qq && DEBIAN_FRONTEND=noninteractive apt-get install -y -qq chromium >/dev/null; } \
 		|| $(BIN)/playwright install chromium \
 		|| echo "Chromium could not be installed, so the browser tests will skip."

@@ -16,6 +16,7 @@ from agentweb.core.records import Span, SpanKind, Trace
 from agentweb.core.schemas import violation
 from agentweb.models.endpoint import Endpoint
 from agentweb.models.gateway import Gateway
+from agentweb.models.handle import Handle
 
 
 @dataclass(frozen=True, slots=True)
@@ -60,7 +61,7 @@ class EpisodeRuntime:
     async def _metered(self, framework: Framework, agent: AgentSpec, message: str, span: Span) -> str:
         endpoint = self._stack.endpoints[agent.role]
         agent = replace(agent, max_turns=min(agent.max_turns, endpoint.model.max_turns or agent.max_turns))
-        llm = self._gateway.handle(endpoint, agent, self._trace, span, self._seed)
+        llm = Handle(self._gateway, endpoint, agent, self._trace, span, self._seed)
         try:
             answer = await self._outcome(framework.run(agent, message, llm))
         except AgentError as error:

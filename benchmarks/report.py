@@ -12,8 +12,8 @@ from playwright.sync_api import sync_playwright
 
 from agentweb.core.records import Episode, Span
 from agentweb.core.samples import Example, Gold, Sample
-from agentweb.environments.web.browser import find_chromium
-from agentweb.environments.web.client import WebSettings
+from agentweb.environments.web.chromium import find_chromium
+from agentweb.environments.web.settings import WebSettings
 from agentweb.experiment.sweep import CellRecord, Sweep, episodes_file
 from agentweb.journal import Journal, to_record
 from benchmarks.simulated import MASTIF_MEANS, MASTIF_SPREADS, MASTIF_STACKS, draw

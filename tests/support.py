@@ -13,8 +13,8 @@ import psutil
 import pytest
 
 from agentweb import UserError
-from agentweb.environments.web.browser import find_chromium
-from agentweb.environments.web.client import WebSettings
+from agentweb.environments.web.chromium import find_chromium
+from agentweb.environments.web.settings import WebSettings
 from agentweb.journal import read_episodes
 from tests import scripted_endpoint
 

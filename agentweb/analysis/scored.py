@@ -51,6 +51,10 @@ class Rows:
                 if type(value) is float:
                     self.fractional.add(name)
 
+    @property
+    def missing(self) -> int:
+        return int(np.count_nonzero(~self.ended))
+
     def column(self, name: str) -> NDArray[np.float64]:
         """NaN where an episode lacks the figure."""
         return self.figures.get(name, np.full(self.planned, np.nan))
@@ -78,3 +82,12 @@ class ScoredCell:
     rows: Rows
     wasted: Json
     """What the attempts that ended in `infra_error` are known to have spent."""
+
+
+RATIOS = {
+    "tusr": ("successful_tool_calls", "tool_calls"),
+    "valid_request_share": ("valid_requests", "requests"),
+    "content_turns_per_request": ("content_turns", "content_requests"),
+    "content_answered_share": ("content_answers", "content_requests"),
+}
+"""Ratios of a cell's sums. With nothing below the line they are absent, not 0."""

@@ -7,13 +7,15 @@ from functools import partial
 from pathlib import Path
 
 from agentweb.core.errors import UserError
+from agentweb.core.loading import make_importable
 from agentweb.experiment import parts
 from agentweb.experiment.compose import Composer
+from agentweb.experiment.executors.choice import executor_of
 from agentweb.experiment.executors.indexing import embed_on_ray
 from agentweb.experiment.executors.on_ray import Ray
 from agentweb.experiment.ledger import Ledger
 from agentweb.experiment.overrides import key_of
-from agentweb.experiment.plan import Plan, executor_of, make_importable
+from agentweb.experiment.plan import Plan
 from agentweb.experiment.preview import show_plan
 from agentweb.experiment.run import run_plan
 from agentweb.experiment.serving.servers import Servers

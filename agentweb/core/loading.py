@@ -3,6 +3,7 @@
 import importlib
 import importlib.util
 import sys
+from collections.abc import Sequence
 from functools import cache
 from pathlib import Path
 from types import ModuleType
@@ -48,3 +49,10 @@ def _run_file(path: Path) -> ModuleType:
     module = sys.modules[spec.name] = importlib.util.module_from_spec(spec)
     spec.loader.exec_module(module)
     return module
+
+
+def make_importable(config_dirs: Sequence[Path]) -> list[Path]:
+    """Users name modules that lie in the working folder or beside their configs. Returns those folders."""
+    folders = [folder.resolve() for folder in (Path.cwd(), *config_dirs)]
+    sys.path.extend(name for folder in folders if (name := str(folder)) not in sys.path)
+    return folders

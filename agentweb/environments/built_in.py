@@ -12,10 +12,13 @@ from agentweb.core.interfaces import Scene
 from agentweb.core.samples import LocalPage
 from agentweb.environments import sandbox
 from agentweb.environments.tools import function_tool
-from agentweb.environments.web.browser import Chromium, Tab, find_chromium
-from agentweb.environments.web.client import Visit, Web, WebSettings
+from agentweb.environments.web.browser import Tab
+from agentweb.environments.web.chromium import Chromium, find_chromium
+from agentweb.environments.web.client import Web
 from agentweb.environments.web.readers import Readers
 from agentweb.environments.web.services import Services
+from agentweb.environments.web.settings import WebSettings
+from agentweb.environments.web.visit import Visit
 
 _BROWSER = ("web_browser", "web_interaction", "keyboard_interaction")
 _READERS = ("requests_get", "beautifulsoup_scraper", "pdf_reader")

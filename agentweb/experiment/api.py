@@ -9,17 +9,20 @@ from pathlib import Path
 
 from agentweb.analysis.results import Results
 from agentweb.core.errors import UserError
+from agentweb.core.loading import make_importable
 from agentweb.core.threads import Loop
 from agentweb.experiment import parts
 from agentweb.experiment.claims import claimed
 from agentweb.experiment.compose import Composer
+from agentweb.experiment.executors.choice import executor_of
 from agentweb.experiment.overrides import key_of
-from agentweb.experiment.plan import Plan, executor_of, make_importable
+from agentweb.experiment.plan import Plan
 from agentweb.experiment.publish import publish
 from agentweb.experiment.run import run_plan
 from agentweb.experiment.score import Scoring
+from agentweb.experiment.served import Served, judge_of, judge_record, stored_judge
 from agentweb.experiment.serving.servers import Servers
-from agentweb.experiment.settings import Served, Values, judge_of, judge_record, shared_config, stored_judge
+from agentweb.experiment.settings import Values, shared_config
 from agentweb.experiment.sweep import Sweep, existing_sweep
 
 Folder = str | PathLike[str]

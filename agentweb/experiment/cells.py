@@ -11,7 +11,8 @@ from agentweb.core.data import Json, flatten
 from agentweb.core.interfaces import AXES, UNUSED, OwnAgent
 from agentweb.experiment import parts
 from agentweb.experiment.compose import Composed, Composer
-from agentweb.experiment.settings import CellSettings, Served
+from agentweb.experiment.served import Served
+from agentweb.experiment.settings import CellSettings
 from agentweb.experiment.task_tools import TaskTools
 from agentweb.models.settings import Model
 

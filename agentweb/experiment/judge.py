@@ -14,11 +14,12 @@ from agentweb.core.errors import AgentError, InfraError, JudgeError
 from agentweb.core.records import Trace
 from agentweb.core.schemas import json_format, violation
 from agentweb.experiment.ledger import Spend
+from agentweb.experiment.served import Served
 from agentweb.experiment.serving.servers import Servers
-from agentweb.experiment.settings import Served
 from agentweb.journal import Journal
 from agentweb.models.endpoint import Endpoint
 from agentweb.models.gateway import Gateway
+from agentweb.models.handle import Handle
 
 SYSTEM = Prompt(__file__, "judge")
 TRIES = 2
@@ -49,7 +50,7 @@ class JudgeService:
         }
         try:
             with trace.span("agent", "judge") as span:
-                llm = self._gateway.handle(endpoint, AgentSpec("judge", system, max_turns=1), trace, span, seed)
+                llm = Handle(self._gateway, endpoint, AgentSpec("judge", system, max_turns=1), trace, span, seed)
                 reply = (await llm.chat(request))["choices"][0]["message"]["content"] or ""
         except (InfraError, AgentError) as error:
             self._failures += 1

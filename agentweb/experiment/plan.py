@@ -1,27 +1,25 @@
 """The plan: every cell checked, named by its content, and given its samples, before any model is called."""
 
 import logging
-import sys
-from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any
 
 from agentweb.core.corpus import Catalog
 from agentweb.core.data import digest
 from agentweb.core.errors import UserError
 from agentweb.core.interfaces import AXES, UNUSED
+from agentweb.core.loading import make_importable
 from agentweb.core.samples import Dataset, Example
 from agentweb.experiment import parts
 from agentweb.experiment.cells import Cell, make_cells
 from agentweb.experiment.compose import Composer
-from agentweb.experiment.executors.base import Executor
-from agentweb.experiment.executors.cluster import in_job_folder, job_address
-from agentweb.experiment.executors.local import Local
-from agentweb.experiment.executors.on_ray import Ray
+from agentweb.experiment.executors.choice import executor_of
+from agentweb.experiment.executors.cluster import in_job_folder
 from agentweb.experiment.overrides import default_name, key_of
-from agentweb.experiment.settings import SweepSettings, judge_of, shared_config
+from agentweb.experiment.sampling import in_sampling_order
+from agentweb.experiment.served import judge_of
+from agentweb.experiment.settings import SweepSettings, shared_config
 
 log = logging.getLogger(__name__)
 
@@ -135,24 +133,6 @@ class Plan:
         self.notes.extend(note for note in notes if note not in self.notes)
 
 
-def make_importable(config_dirs: Sequence[Path]) -> list[Path]:
-    """Users name modules that lie in the working folder or beside their configs. Returns those folders."""
-    folders = [folder.resolve() for folder in (Path.cwd(), *config_dirs)]
-    sys.path.extend(name for folder in folders if (name := str(folder)) not in sys.path)
-    return folders
-
-
-def executor_of(config: Any, *, sweep: bool) -> Executor:
-    """Unless one is chosen: Ray for a sweep, in a Ray job, or given a key that only Ray takes."""
-    config = config or {}
-    if isinstance(config, dict):
-        on_ray = sweep or job_address() or config.keys() & (Ray.model_fields.keys() - Local.model_fields.keys())
-        kind = Ray if on_ray else Local
-        config = {"_target_": f"{kind.__module__}.{kind.__name__}"} | config
-    executor: Executor = parts.build(config, "executor")
-    return executor
-
-
 def _loaded(cell: Cell, catalog: Catalog | None) -> Dataset:
     dataset: Dataset = cell.parts["task"].load(catalog)
     source = cell.configs["task"].get("path") or f"task={cell.labels['task']}"
@@ -161,19 +141,6 @@ def _loaded(cell: Cell, catalog: Catalog | None) -> Dataset:
     if len({example.sample.id for example in dataset.examples}) < len(dataset.examples):
         raise UserError(f"{source}: two samples have the same id.")
     return dataset
-
-
-def in_sampling_order(examples: Sequence[Example], seed: int) -> list[Example]:
-    """A seeded order in which every prefix holds each stratum in about its proportion."""
-    strata: dict[str, list[Example]] = defaultdict(list)
-    for example in sorted(examples, key=lambda example: digest(seed, example.sample.id)):
-        strata[example.stratum].append(example)
-    places = [
-        ((rank + int(digest(seed, stratum), 16) / 2**64) / len(members), example)
-        for stratum, members in strata.items()
-        for rank, example in enumerate(members)
-    ]
-    return [example for _, example in sorted(places, key=lambda place: place[0])]
 
 
 def _name(cell: Cell, varying: Sequence[str]) -> str:

@@ -6,10 +6,11 @@ from pathlib import Path
 
 import pandas as pd
 
+from agentweb.analysis.episodes import episode_table
 from agentweb.analysis.groups import groups_of
 from agentweb.analysis.results import Results
 from agentweb.analysis.scored import ScoredCell
-from agentweb.analysis.summary import episode_table, summarise
+from agentweb.analysis.summary import summarise
 from agentweb.analysis.verdict import verdict
 from agentweb.core.data import Json
 from agentweb.core.disk import writable_dir

@@ -5,7 +5,7 @@ from dataclasses import replace
 from agentweb.core.data import Json, digest
 from agentweb.core.samples import Example
 from agentweb.experiment.plan import Plan, PlannedCell
-from agentweb.experiment.settings import judge_record
+from agentweb.experiment.served import judge_record
 from agentweb.experiment.sweep import CellRecord, Sweep, origin
 
 

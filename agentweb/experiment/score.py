@@ -19,8 +19,8 @@ from agentweb.environments.encoder import Encoder
 from agentweb.experiment import parts
 from agentweb.experiment.judge import EpisodeJudge, JudgeService, Verdicts
 from agentweb.experiment.ledger import Spend
+from agentweb.experiment.served import stored_judge
 from agentweb.experiment.serving.servers import Servers
-from agentweb.experiment.settings import stored_judge
 from agentweb.experiment.sweep import CellRecord, Sweep, cell_folder, episodes_file
 from agentweb.journal import read_episodes
 from agentweb.models.settings import Price

@@ -14,6 +14,7 @@ from urllib.parse import quote
 from agentweb.core.agents import Service, Tool, ToolResult
 from agentweb.core.data import Json
 from agentweb.core.errors import UserError, describe
+from agentweb.core.loading import make_importable
 from agentweb.core.net import is_loopback
 from agentweb.core.records import Trace
 from agentweb.core.schemas import violation
@@ -22,7 +23,6 @@ from agentweb.experiment.cells import make_cells
 from agentweb.experiment.compose import Composer
 from agentweb.experiment.executors.cluster import Cluster
 from agentweb.experiment.overrides import key_of
-from agentweb.experiment.plan import make_importable
 from agentweb.experiment.serving.servers import Servers
 from agentweb.experiment.spec import CellSpec
 from agentweb.experiment.worker import Worker
@@ -32,8 +32,9 @@ from agentweb.protocols.encoding import FAULT
 from agentweb.protocols.host import Host, HostLimits
 from agentweb.protocols.mcp_server import McpApp
 from agentweb.runtime import EpisodeRuntime, Stack
+from agentweb.strategies.base import corpus_of
 from agentweb.strategies.federated import MultiAgent
-from agentweb.strategies.search import corpus_of, index_service
+from agentweb.strategies.search import index_service
 
 log = logging.getLogger(__name__)
 TOKEN_ENV = "AGENTWEB_SERVE_TOKEN"

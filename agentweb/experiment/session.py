@@ -16,8 +16,8 @@ from agentweb.experiment.ledger import Ledger
 from agentweb.experiment.plan import Plan, PlannedCell
 from agentweb.experiment.record import Recorder
 from agentweb.experiment.score import Scoring
+from agentweb.experiment.served import Served
 from agentweb.experiment.serving.servers import Servers
-from agentweb.experiment.settings import Served
 from agentweb.experiment.spec import CellSpec
 from agentweb.experiment.sweep import CellRecord
 

@@ -14,7 +14,7 @@ from agentweb.core.remote import Remote
 from agentweb.core.threads import Loop
 from agentweb.environments.built_in import ON_THE_WEB, STATELESS, check_machine, web_function
 from agentweb.environments.tools import function_tool, users_function
-from agentweb.environments.web.client import WebSettings
+from agentweb.environments.web.settings import WebSettings
 from agentweb.experiment import parts
 
 

@@ -14,7 +14,7 @@ from agentweb.core.interfaces import Scene, Wire, World
 from agentweb.core.records import Episode
 from agentweb.core.samples import Sample
 from agentweb.environments.built_in import WebStage
-from agentweb.environments.web.client import WebSettings
+from agentweb.environments.web.settings import WebSettings
 from agentweb.episode import prepare, run_episode
 from agentweb.experiment import parts
 from agentweb.experiment.spec import CellSpec

@@ -3,7 +3,8 @@
 from agentweb.core.agents import AgentSpec
 from agentweb.core.interfaces import Runtime, World
 from agentweb.core.samples import Brief, TaskInfo
-from agentweb.strategies.search import NO_CENTRAL_SEARCH, UserAgentStrategy, index_service
+from agentweb.strategies.base import NO_CENTRAL_SEARCH, UserAgentStrategy
+from agentweb.strategies.search import index_service
 
 
 class Classical(UserAgentStrategy):

@@ -14,17 +14,10 @@ from agentweb.core.data import Json
 from agentweb.core.interfaces import Axis, Runtime, World
 from agentweb.core.samples import Brief, TaskInfo
 from agentweb.core.schemas import object_schema
+from agentweb.strategies.base import UserAgentStrategy, corpus_of
 from agentweb.strategies.content_agent import INSTRUCTIONS, content_agent
 from agentweb.strategies.retrieval import needs_agent
-from agentweb.strategies.search import (
-    DESCRIPTIONS,
-    QUERY,
-    UserAgentStrategy,
-    corpus_of,
-    index_service,
-    ranking,
-    remote_service,
-)
+from agentweb.strategies.search import DESCRIPTIONS, QUERY, index_service, ranking, remote_service
 
 DIRECTORY = Prompt(__file__, "site_directory")
 NO_CORPUS = "the task has no corpus of sites"

@@ -8,7 +8,8 @@ from agentweb.core.agents import AgentSpec
 from agentweb.core.component import Component, Prompt
 from agentweb.core.interfaces import Axis, Runtime, World
 from agentweb.core.samples import Brief, TaskInfo
-from agentweb.strategies.search import NO_CENTRAL_SEARCH, corpus_of, ranking
+from agentweb.strategies.base import NO_CENTRAL_SEARCH, corpus_of
+from agentweb.strategies.search import ranking
 
 WRITE_QUERY = Prompt(__file__, "query_gen")
 

@@ -15,9 +15,10 @@ from agentweb.core.errors import InfraError
 from agentweb.core.interfaces import Axis, Runtime, World
 from agentweb.core.samples import TaskInfo
 from agentweb.core.sketch import Query, Sketch
+from agentweb.strategies.base import corpus_of
 from agentweb.strategies.content_agent import INSTRUCTIONS, content_agent
 from agentweb.strategies.federated import Sites, ToolE
-from agentweb.strategies.search import DESCRIPTIONS, corpus_of, index_service
+from agentweb.strategies.search import DESCRIPTIONS, index_service
 
 
 class Routed(ToolE):

@@ -1,43 +1,19 @@
-"""Search as a service, and what strategies share."""
+"""Search as a service."""
 
 import json
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from dataclasses import replace
-from typing import ClassVar, Literal
+from typing import Literal
 
-from pydantic import PositiveInt
-
-from agentweb.core.agents import AgentSpec, Service, Tool, ToolResult
-from agentweb.core.component import Component, Prompt
+from agentweb.core.agents import Service, Tool, ToolResult
+from agentweb.core.component import Prompt
 from agentweb.core.corpus import Corpus, Site
 from agentweb.core.data import Json
 from agentweb.core.documents import Document, show_documents
-from agentweb.core.interfaces import Axis, Runtime, World
-from agentweb.core.samples import Brief
 from agentweb.core.schemas import object_schema
 
 DESCRIPTIONS = Prompt(__file__, "search_tools")
-NO_CENTRAL_SEARCH = "some sites are remote, so there is no central index"
 QUERY: Json = object_schema(query={"type": "string"})
-
-
-class UserAgentStrategy(Component):
-    """A strategy in which a user agent does the task."""
-
-    prompts: ClassVar[tuple[Prompt, ...]] = (DESCRIPTIONS,)
-    max_turns: PositiveInt = 15
-    depth: PositiveInt = 3
-    """Documents from each search of an index."""
-
-    @property
-    def uses(self) -> frozenset[Axis]:
-        return frozenset({"model", "framework", "protocol"})
-
-    async def user_agent(self, brief: Brief, world: World, runtime: Runtime, tools: Sequence[Tool]) -> AgentSpec:
-        """The agent, with the task's own tools after those given."""
-        own = [tool for service in world.services for tool in (await runtime.connect(service)).tools]
-        agent = AgentSpec("user agent", brief.instructions, (*tools, *own), self.max_turns)
-        return replace(agent, answer_schema=brief.answer_schema, long_form=brief.long_form)
 
 
 def index_service(corpus: Corpus, depth: int, site: str | None = None) -> Service:
@@ -75,8 +51,3 @@ def collecting(tool: Tool, found: dict[str, Document]) -> Tool:
 def ranking(documents: Iterable[Document]) -> str:
     """Documents as the answer to a ranking task."""
     return json.dumps({"ids": [document.id for document in documents]}, ensure_ascii=False)
-
-
-def corpus_of(world: World) -> Corpus:
-    assert world.corpus, "`unsupported` has ruled out tasks with no corpus"
-    return world.corpus

@@ -15,8 +15,8 @@ from agentweb.core.errors import InfraError
 from agentweb.environments import sandbox
 from agentweb.environments.built_in import ON_THE_WEB, STATELESS, WebStage
 from agentweb.environments.tools import function_tool
-from agentweb.environments.web.client import WebSettings
 from agentweb.environments.web.guard import is_public
+from agentweb.environments.web.settings import WebSettings
 from tests.support import needs_chromium, only_cell
 
 SHOP = """<title>Shop</title><h1>Kettles</h1><a class=item href="/moved">Red kettle</a>

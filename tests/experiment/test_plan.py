@@ -7,7 +7,8 @@ import agentweb
 from agentweb.cli.main import main
 from agentweb.core.samples import Example, Sample
 from agentweb.experiment.overrides import default_name
-from agentweb.experiment.plan import Plan, in_sampling_order
+from agentweb.experiment.plan import Plan
+from agentweb.experiment.sampling import in_sampling_order
 from tests.support import only_cell
 
 

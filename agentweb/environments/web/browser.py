@@ -1,86 +1,26 @@
-"""Chromium: one for each worker, and a context for each episode. It has no network but what is fetched for it."""
+"""The browser tools: each episode has a context of its own."""
 
 import asyncio
 import json
-import logging
-import os
 import re
-import shutil
 from contextlib import suppress
-from pathlib import Path
 from typing import Annotated, Any, Literal
 
 from pydantic import Field
 
 from agentweb.core.documents import cut_middle
-from agentweb.core.errors import InfraError, UserError, describe
+from agentweb.core.errors import InfraError, describe
 from agentweb.core.samples import LocalPage
-from agentweb.environments.web.client import MAX_REDIRECTS, Visit, WebSettings
+from agentweb.environments.web.chromium import Chromium
 from agentweb.environments.web.guard import RefusedError, checked_url
+from agentweb.environments.web.visit import MAX_REDIRECTS, Visit
 
-log = logging.getLogger(__name__)
 MAX_SNAPSHOT_CHARS = 16_000
 LOCAL = "http://task.invalid/"
-_NAMES = (
-    "chromium",
-    "chromium-browser",
-    "google-chrome",
-    "/Applications/Google Chrome.app/Contents/MacOS/Google Chrome",
-)
-# No name or address resolves, so whatever is not intercepted (a WebSocket, a prefetch, Chromium's own calls) fails.
-_FLAGS = [
-    "--host-resolver-rules=MAP * ~NOTFOUND",
-    "--no-proxy-server",
-    "--disable-quic",
-    "--disable-background-networking",
-]
-_FLAGS += [
-    "--force-webrtc-ip-handling-policy=disable_non_proxied_udp",
-    "--webrtc-ip-handling-policy=disable_non_proxied_udp",
-]
 _NO_FORMS = """
 addEventListener("submit", (e) => { e.preventDefault(); e.stopImmediatePropagation(); agentwebRefused(); }, true);
 HTMLFormElement.prototype.submit = () => agentwebRefused();
 """
-
-
-def find_chromium(settings: WebSettings) -> str:
-    playwrights = map(str, Path.home().glob(".cache/ms-playwright/chromium-*/chrome-linux*/chrome"))
-    names = [settings.chromium] if settings.chromium else [*_NAMES, *playwrights]
-    if found := next(filter(None, map(shutil.which, names)), None):
-        return found
-    raise UserError(
-        "The browser tools need Chromium, and none was found. Install it with apt-get install chromium or "
-        "playwright install chromium, or set task.web.chromium to the path of a Chromium or Chrome."
-    )
-
-
-class Chromium:
-    def __init__(self, settings: WebSettings) -> None:
-        self._path = find_chromium(settings)
-        self._playwright: Any = None
-        self._browser: Any = None
-        self._starting = asyncio.Lock()
-
-    async def running(self) -> Any:
-        """The browser, started again if it has died."""
-        from playwright.async_api import Error, async_playwright
-
-        async with self._starting:
-            self._playwright = self._playwright or await async_playwright().start()
-            if self._browser is None or not self._browser.is_connected():
-                launch, options = self._playwright.chromium.launch, {"executable_path": self._path, "args": _FLAGS}
-                try:
-                    self._browser = await launch(chromium_sandbox=os.geteuid() != 0, **options)
-                except Error:
-                    self._browser = await launch(**options)
-                    log.warning("Chromium's own sandbox cannot start on this system, so it runs without.")
-        return self._browser
-
-    async def close(self) -> None:
-        if self._playwright:
-            with suppress(Exception):  # Ctrl-C has reached it too
-                await self._playwright.stop()
 
 
 class Tab:

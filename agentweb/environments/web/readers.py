@@ -5,7 +5,7 @@ import json
 
 from agentweb.core.documents import cut_middle
 from agentweb.core.threads import in_thread
-from agentweb.environments.web.client import Visit
+from agentweb.environments.web.visit import Visit
 from agentweb.files.pages import html_text
 
 MAX_CHARS = 12_000

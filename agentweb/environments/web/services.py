@@ -13,8 +13,9 @@ from yarl import URL
 from agentweb.core.documents import cut_middle
 from agentweb.core.errors import InfraError
 from agentweb.core.threads import from_thread, in_thread
-from agentweb.environments.web.client import Page, Visit
+from agentweb.environments.web.page import Page
 from agentweb.environments.web.readers import MAX_CHARS
+from agentweb.environments.web.visit import Visit
 
 RESULTS = 5
 _YOUTUBE = "https://www.youtube.com"

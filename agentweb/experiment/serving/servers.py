@@ -7,10 +7,10 @@ from pathlib import Path
 
 from agentweb.core.errors import InfraError, UserError
 from agentweb.experiment.executors.cluster import Cluster
+from agentweb.experiment.served import Served
 from agentweb.experiment.serving import placement
 from agentweb.experiment.serving.on_gpus import GpuServer, gpu_nodes, start_vllm, stop_vllm
 from agentweb.experiment.serving.placement import GpuNode, Gpus
-from agentweb.experiment.settings import Served
 from agentweb.models.embedded.launch import EmbeddedServer, start_embedded
 from agentweb.models.endpoint import Endpoint
 from agentweb.models.settings import Model

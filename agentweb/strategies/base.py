@@ -1,0 +1,40 @@
+"""What strategies share."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import ClassVar
+
+from pydantic import PositiveInt
+
+from agentweb.core.agents import AgentSpec, Tool
+from agentweb.core.component import Component, Prompt
+from agentweb.core.corpus import Corpus
+from agentweb.core.interfaces import Axis, Runtime, World
+from agentweb.core.samples import Brief
+from agentweb.strategies.search import DESCRIPTIONS
+
+NO_CENTRAL_SEARCH = "some sites are remote, so there is no central index"
+
+
+class UserAgentStrategy(Component):
+    """A strategy in which a user agent does the task."""
+
+    prompts: ClassVar[tuple[Prompt, ...]] = (DESCRIPTIONS,)
+    max_turns: PositiveInt = 15
+    depth: PositiveInt = 3
+    """Documents from each search of an index."""
+
+    @property
+    def uses(self) -> frozenset[Axis]:
+        return frozenset({"model", "framework", "protocol"})
+
+    async def user_agent(self, brief: Brief, world: World, runtime: Runtime, tools: Sequence[Tool]) -> AgentSpec:
+        """The agent, with the task's own tools after those given."""
+        own = [tool for service in world.services for tool in (await runtime.connect(service)).tools]
+        agent = AgentSpec("user agent", brief.instructions, (*tools, *own), self.max_turns)
+        return replace(agent, answer_schema=brief.answer_schema, long_form=brief.long_form)
+
+
+def corpus_of(world: World) -> Corpus:
+    assert world.corpus, "`unsupported` has ruled out tasks with no corpus"
+    return world.corpus
