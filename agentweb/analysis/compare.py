@@ -60,10 +60,10 @@ def compare_sides(a: Side, b: Side, metric: str | None, margin: float, *, strict
             status, finding = UNDECIDED, f"UNDECIDED: {missing:,} episodes or scores are missing"
         elif shifted.mean > 0 and p < stats.ALPHA:
             status, finding = PASSED, f"no worse, to within {margin:g}" if margin else "better"
+        elif strict:
+            status, finding = UNDECIDED, "UNDECIDED: not shown to be no worse"
         else:
-            status, finding = (
-                (UNDECIDED, "UNDECIDED: not shown to be no worse") if strict else (PASSED, "not shown to differ")
-            )
+            status, finding = PASSED, "not shown to differ"
         lines.append(f"{title}: {finding}. {_figures(name, difference, p)}".strip())
         statuses.append(status)
     lines += [f"{name}: UNDECIDED: it is in the first sweep only." for name in unmatched]

@@ -8,6 +8,7 @@ import pandas as pd
 
 from agentweb.analysis.scored import FACTS, RATIOS, ScoredCell
 from agentweb.core.data import Json
+from agentweb.core.text import encodable
 
 
 def episode_table(cells: Sequence[ScoredCell]) -> pd.DataFrame:
@@ -35,4 +36,4 @@ def _cell_table(number: int, cell: ScoredCell) -> pd.DataFrame:
 
 
 def _storable(value: object) -> object:
-    return value.encode(errors="replace").decode() if isinstance(value, str) else value
+    return encodable(value) if isinstance(value, str) else value

@@ -91,3 +91,6 @@ RATIOS = {
     "content_answered_share": ("content_answers", "content_requests"),
 }
 """Ratios of a cell's sums. With nothing below the line they are absent, not 0."""
+
+
+TOTALS = ("model_calls", "input_tokens", "output_tokens", "cost_usd")

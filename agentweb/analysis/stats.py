@@ -54,11 +54,9 @@ class Difference(Estimate):
     @property
     def detectable(self) -> float | None:
         """The smallest difference that this many samples would usually show."""
-        return (
-            self.error * float(stats.t.ppf(1 - ALPHA / 2, self.df) + stats.t.ppf(POWER, self.df))
-            if self.error
-            else None
-        )
+        if not self.error:
+            return None
+        return self.error * float(stats.t.ppf(1 - ALPHA / 2, self.df) + stats.t.ppf(POWER, self.df))
 
 
 def estimate(values: Values, sites: Sites = None) -> Estimate | None:
@@ -66,9 +64,8 @@ def estimate(values: Values, sites: Sites = None) -> Estimate | None:
     values, count = values[known], int(known.sum())
     if count < 2:
         return Estimate(float(values[0]), 1, None, 0) if count else None
-    plain = Estimate(
-        float(values.mean()), count, float(values.std(ddof=1) / math.sqrt(count)) * bool(np.ptp(values)), count - 1
-    )
+    spread = float(values.std(ddof=1)) if np.ptp(values) else 0.0  # exactly 0 for equal values
+    plain = Estimate(float(values.mean()), count, spread / math.sqrt(count), count - 1)
     if sites is None or len(np.unique(sites[known])) < MIN_SITES:
         return plain
     # The jackknife, leaving out one site at a time. Unlike the bootstrap it keeps its coverage on uneven sites.

@@ -9,13 +9,12 @@ import pandas as pd
 from agentweb.analysis.groups import groups_of
 from agentweb.analysis.notes import warnings_of
 from agentweb.analysis.results import FORMAT
-from agentweb.analysis.scored import RATIOS, Rows, ScoredCell, lower_is_better
+from agentweb.analysis.scored import RATIOS, TOTALS, Rows, ScoredCell, lower_is_better
 from agentweb.analysis.stats import mean_interval
 from agentweb.analysis.traffic import concentration
 from agentweb.analysis.verdict import verdict
 from agentweb.core.data import Json
 
-_TOTALS = ("model_calls", "input_tokens", "output_tokens", "cost_usd")
 _JUDGE_TOTALS = ("judge_calls", "judge_tokens", "judge_cost_usd")
 
 
@@ -51,7 +50,7 @@ def _cell_summary(cell: ScoredCell) -> Json:
         "missing": missing,
         "missing_scores": rows.count("score_error").total(),
         "outcomes": dict(rows.count("outcome")),
-        **{name: totals.get(name, 0) for name in _TOTALS},
+        **{name: totals.get(name, 0) for name in TOTALS},
         **{name: totals[name] for name in _JUDGE_TOTALS if name in totals},
         "wasted": cell.wasted,
         "main_metric": main,

@@ -9,6 +9,7 @@ from agentweb.analysis import stats
 from agentweb.analysis.axes import effects
 from agentweb.analysis.groups import Group
 from agentweb.core.data import Json
+from agentweb.core.text import plural
 
 FEW_SAMPLES = 30
 _LISTED = 4
@@ -59,7 +60,7 @@ def _leader(group: Group) -> str:
     scores = group.scores[row][~np.isnan(group.scores[row])]
     bounds = stats.mean_interval(group.scores[row], group.sites)
     interval = f"95% interval {bounds[0]:,.3f} to {bounds[1]:,.3f}, " if bounds else ""
-    figure = f"{group.metric} {scores.mean():,.3f} ({interval}{len(scores):,} sample{'s' * (len(scores) > 1)})"
+    figure = f"{group.metric} {scores.mean():,.3f} ({interval}{plural(len(scores), 'sample')})"
     if len(group.cells) == 1:
         return f"{_name(group, row)} scores {figure}. There is no other stack to compare it with."
     if len(group.best) == 1:
@@ -71,10 +72,10 @@ def _rivals(group: Group) -> tuple[int | None, list[str]]:
     """The samples that it would take to tell the best apart, and what to say of them."""
     others, count = len(group.cells) - 1, len(group.samples)
     tied = [row for row in group.best if row != group.ranking[0]]
+    if not others:
+        return None, []
     if not tied:
-        return None, [f"It beats {'the other' if others == 1 else f'all {others} others'} at the 5% level."] * bool(
-            others
-        )
+        return None, [f"It beats {'the other' if others == 1 else f'all {others} others'} at the 5% level."]
     names = [_name(group, row) for row in tied]
     beats = f"beats {others - len(tied)} of the {others} others, but " * (others > len(tied))
     sentences = [f"It {beats}cannot be told apart from {_listed(names)}."]

@@ -46,11 +46,3 @@ def shown_ids(text: str) -> list[str]:
 def unescape_id(name: str) -> str:
     # Not html.unescape on the whole id: it would read the "&copy" of a URL's query as an entity.
     return re.sub(r"&(?:quot|lt|gt);", lambda match: html.unescape(match[0]), name)
-
-
-def cut_middle(text: str, length: int) -> str:
-    """At most about `length` characters: the two ends of the text."""
-    if len(text) <= length:
-        return text
-    half = length // 2
-    return f"{text[: length - half]} [...] {text[len(text) - half :]}"

@@ -30,12 +30,17 @@ class JudgeError(Exception):
 
 
 def describe(error: BaseException) -> str:
-    """One line that names an exception."""
+    """An exception in words, with its class unless it is one of agentweb's own."""
     while isinstance(error, BaseExceptionGroup):
         error = error.exceptions[0]
     if isinstance(error, UserError | InfraError | AgentError | JudgeError):
         return str(error)
     return f"{type(error).__name__}: {error}".removesuffix(": ")[:2000]
+
+
+def first_line(error: BaseException) -> str:
+    """For libraries that follow the cause with a page of advice."""
+    return describe(error).partition("\n")[0]
 
 
 def suggest(word: str, options: Iterable[str]) -> str:

@@ -93,6 +93,8 @@ class World:
 
 
 class Strategy(Protocol):
+    """It may also have `async prepare(world, runtime)`, which each worker calls once, outside any episode."""
+
     @property
     def uses(self) -> frozenset[Axis]:
         """The axes that affect it. Cells that differ only on the others are one cell."""

@@ -1,8 +1,9 @@
 """What a task hands out: samples to workers, and gold to scorers alone."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Literal
+from typing import Literal, Self
 
 from agentweb.core.data import Json, digest
 
@@ -27,6 +28,14 @@ class Example:
     gold: Gold
     stratum: str = ""
     """Samples are drawn from each stratum in proportion."""
+
+    @classmethod
+    def from_record(cls, record: Json) -> Self:
+        return cls(Sample(**record["sample"]), record["gold"], record["stratum"])
+
+
+def examples_digest(examples: Iterable[Example]) -> str:
+    return digest([(example.sample.id, example.sample.input, example.gold) for example in examples])
 
 
 @dataclass(slots=True)

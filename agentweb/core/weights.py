@@ -3,7 +3,7 @@
 import logging
 from pathlib import Path
 
-from agentweb.core.errors import UserError, describe
+from agentweb.core.errors import UserError, first_line
 
 log = logging.getLogger(__name__)
 _FILES = ["*.json", "*.safetensors", "*.txt", "*.model", "*.jinja"]
@@ -29,7 +29,7 @@ def fetch_weights(name: str, also: tuple[str, ...] = ()) -> str:
         if not any(folder.rglob("*.safetensors")):  # older repositories have PyTorch's own format only
             snapshot_download(name, allow_patterns=["*pytorch_model*.bin"])
     except Exception as error:
-        reason = describe(error).partition("\n")[0]
+        reason = first_line(error)
         raise UserError(
             f"Cannot download {name} ({reason}). Check the name and the network, or give a folder."
         ) from error

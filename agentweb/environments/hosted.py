@@ -16,6 +16,7 @@ from agentweb.core.documents import Document
 from agentweb.core.errors import InfraError
 from agentweb.core.net import TransientError, Url, fetch, new_session, retrying
 from agentweb.core.samples import TaskInfo
+from agentweb.core.text import encodable
 from agentweb.environments.site_list import (
     SiteListCatalog,
     WithoutVectors,
@@ -62,7 +63,7 @@ class _HostedCorpus(WithoutVectors):
     async def search(self, query: str, depth: int, site: str | None = None) -> list[Document]:
         service = self._service
         url = f"{service.base_url}/search"
-        params = {"query": query.encode(errors="replace").decode(), "k": depth} | ({"website": site} if site else {})
+        params = {"query": encodable(query), "k": depth} | ({"website": site} if site else {})
 
         async def attempt() -> list[Document]:
             reply = await fetch(self._session, "GET", url, service.timeout_s, params=params)

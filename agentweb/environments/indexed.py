@@ -104,9 +104,8 @@ class IndexedCorpus:
             hits: list[Hit] = []
             for index, rows in self._indexes.values() if site is None else [self._indexes[site]]:
                 [scores], [places] = index.search(vector, min(depth, len(rows)))
-                hits += zip(
-                    scores[places >= 0].tolist(), rows[places[places >= 0]].tolist(), strict=True
-                )  # FAISS pads with -1
+                real = places >= 0  # FAISS pads with -1
+                hits += zip(scores[real].tolist(), rows[places[real]].tolist(), strict=True)
             return best_first(hits)[:depth]
 
         return await in_thread(search) if site is None and len(self._site_of) > _BLOCKS_THE_LOOP else search()

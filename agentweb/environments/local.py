@@ -20,7 +20,7 @@ from agentweb.core.disk import cache_dir, write_whole
 from agentweb.core.documents import Document
 from agentweb.core.errors import UserError
 from agentweb.core.mirror import here
-from agentweb.core.samples import Example, Sample, TaskInfo
+from agentweb.core.samples import Example, TaskInfo
 from agentweb.core.weights import fetch_weights
 from agentweb.environments import index, lexical
 from agentweb.environments.embedding import EmbedBatches, embed_here, write_vectors
@@ -55,7 +55,7 @@ class StoredCatalog:
     left_out: list[int]
 
     def examples(self, task: str) -> list[Example]:
-        return [Example(Sample(**e["sample"]), e["gold"], e["stratum"]) for e in self.labels.get(task, ())]
+        return list(map(Example.from_record, self.labels.get(task, ())))
 
     def titles(self, ids: Iterable[str]) -> dict[str, str]:
         with closing(Store(store_path(self.documents))) as store:

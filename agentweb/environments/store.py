@@ -12,7 +12,7 @@ from typing import Literal
 from agentweb.core.disk import cache_dir, check_format
 from agentweb.core.documents import Document
 from agentweb.core.errors import UserError
-from agentweb.files.rows import counted
+from agentweb.core.text import counted
 
 FORMAT = 1
 Duplicates = Literal["refuse", "first"]
@@ -101,12 +101,12 @@ class Store:
     def found(self, hits: Sequence[tuple[int, str, float]]) -> list[Document]:
         """The documents of search results, given the row, site and score of each."""
         query = f"SELECT row, id, text, title, url FROM documents WHERE row IN ({','.join('?' * len(hits))})"
-        pages = {values[0]: values for values in self._database.execute(query, [hit[0] for hit in hits])}
-        return [
-            Document(page[1], page[2], page[3], site, page[4], score)
-            for row, site, score in hits
-            for page in [pages[row]]
-        ]
+        pages = {row: page for row, *page in self._database.execute(query, [hit[0] for hit in hits])}
+        documents = []
+        for row, site, score in hits:
+            name, text, title, url = pages[row]
+            documents.append(Document(name, text, title, site, url, score))
+        return documents
 
     def rows(self, ids: Iterable[str]) -> dict[str, int]:
         """The rows of those ids that exist."""

@@ -14,9 +14,9 @@ import pydantic
 from agentweb.core import mirror
 from agentweb.core.agents import Tool, ToolResult
 from agentweb.core.data import Json
-from agentweb.core.documents import cut_middle
-from agentweb.core.errors import InfraError, UserError, describe
+from agentweb.core.errors import InfraError, UserError, describe, first_line
 from agentweb.core.loading import locate
+from agentweb.core.text import cut_middle, encodable
 from agentweb.core.threads import in_thread
 
 MAX_RESULT_CHARS = 50_000
@@ -51,7 +51,7 @@ def function_tool(name: str, function: Callable[..., Any], timeout_s: float, des
             if mirror.active() and isinstance(error, FileNotFoundError | ImportError):
                 raise InfraError(f"{describe(error)}. Workers get only code, and what executor.files names.") from None
             return ToolResult.failure(f"no result in {timeout_s:g} s." if deadline.expired() else describe(error))
-        return ToolResult(cut_middle(text, MAX_RESULT_CHARS).encode(errors="replace").decode())
+        return ToolResult(encodable(cut_middle(text, MAX_RESULT_CHARS)))
 
     return Tool(name, description or " ".join((inspect.getdoc(function) or name).split()), schema, call)
 
@@ -72,7 +72,7 @@ def _arguments(name: str, function: Callable[..., Any], *, bound: bool) -> tuple
         model = pydantic.create_model(name, __config__=pydantic.ConfigDict(extra="forbid"), **fields)
         schema = model.model_json_schema()
     except Exception as error:
-        reason = describe(error).partition("\n")[0]
+        reason = first_line(error)
         raise UserError(f"task.tools: the arguments of {name} cannot be written as JSON ({reason}).") from error
     for part in (schema, *schema["properties"].values()):
         part.pop("title", None)

@@ -9,13 +9,13 @@ from agentweb.core.data import digest
 from agentweb.core.documents import Document
 from agentweb.core.errors import UserError
 from agentweb.core.samples import Example, Sample
+from agentweb.core.text import counted, encodable
 from agentweb.environments.local import Findings, LocalCorpus
 from agentweb.environments.site_list import host_of
 from agentweb.files import pages
 from agentweb.files.columns import Columns
 from agentweb.files.judgements import read_judged_queries
 from agentweb.files.reading_sets import read_reading_set
-from agentweb.files.rows import counted
 from agentweb.files.tables import read_rows
 
 Pages = Iterator[tuple[str, Document]]
@@ -111,7 +111,7 @@ def _read_folder(root: Path, findings: Findings) -> Pages:
     other, unreadable, count = [], [], 0
     for file in _files_under(root):
         relative = file.relative_to(root)
-        name = relative.as_posix().encode(errors="replace").decode()
+        name = encodable(relative.as_posix())
         if file.suffix.lower() not in pages.SUFFIXES:
             other.append(name)
             continue

@@ -2,12 +2,13 @@
 
 import shlex
 from collections.abc import Sequence
-from contextlib import ExitStack, closing
+from contextlib import closing
 from dataclasses import replace
 from os import PathLike
 from pathlib import Path
 
 from agentweb.analysis.results import Results
+from agentweb.core.data import Json
 from agentweb.core.errors import UserError
 from agentweb.core.loading import make_importable
 from agentweb.core.threads import Loop
@@ -24,6 +25,7 @@ from agentweb.experiment.served import Served, judge_of, judge_record, stored_ju
 from agentweb.experiment.serving.servers import Servers
 from agentweb.experiment.settings import Values, shared_config
 from agentweb.experiment.sweep import Sweep, existing_sweep
+from agentweb.models.settings import Serve
 
 Folder = str | PathLike[str]
 _SCORING_KEYS = (
@@ -81,21 +83,18 @@ def rescore(name: str, overrides: Sequence[str], config_dirs: Sequence[Path], *,
         parts.build(shared["tracking"], "tracking").start(sweep.output_dir, sweep.name) as track,
         executor.cluster() as cluster,
         Loop() as loop,
-        ExitStack() as resources,
+        Servers(cluster, sweep.folder) as servers,
+        closing(Scoring(sweep, loop, executor.concurrency, servers if may_judge else None)) as scoring,
     ):
         sweep.save()
-        servers = Servers(cluster, sweep.folder)
-        resources.callback(servers.stop)
-        scoring = Scoring(sweep, loop, executor.concurrency, servers if may_judge else None)
-        scored = resources.enter_context(closing(scoring)).score(sweep.cells)
-        results = publish(sweep, scored, report=shared["report"], afresh=not may_judge)
+        results = publish(sweep, scoring.score(sweep.cells), report=shared["report"], afresh=not may_judge)
         track()
     return results
 
 
-def _next_judge(sweep: Sweep, config: dict[str, object] | None, serve: str, *, replaced: bool) -> Served | None:
+def _next_judge(sweep: Sweep, config: Json | None, serve: Serve, *, replaced: bool) -> Served | None:
     if replaced or not sweep.judge:
-        return judge_of(config, serve)  # type: ignore[arg-type]
+        return judge_of(config, serve)
     if not config:
         return stored_judge(sweep.judge)
     server = sweep.judge["server"]

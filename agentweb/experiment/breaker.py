@@ -6,6 +6,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Mapping
 
 from agentweb.core.records import Episode
+from agentweb.core.text import plural
 from agentweb.experiment.ledger import Job
 from agentweb.experiment.spec import CellSpec
 
@@ -43,5 +44,5 @@ class Breaker:
 
     def _stop(self, cells: Iterable[str], reason: str) -> None:
         if fresh := [cell for cell in cells if cell not in self.stopped]:
-            log.warning("Giving up on %d cell%s: %s", len(fresh), "s" * (len(fresh) > 1), reason)
+            log.warning("Giving up on %s: %s", plural(len(fresh), "cell"), reason)
             self.stopped |= dict.fromkeys(fresh, reason)

@@ -76,11 +76,8 @@ def _without_foreign_keys(
         return composed
     accepted = {t: parts.accepted_keys(t, group) for t in {one.config[group]["_target_"] for one in composed}}
     known = set().union(*accepted.values())
-    if (
-        from_presets := {k for one in composed for k in one.config[group] if f"{group}.{k}" not in typed}
-        - known
-        - {"_target_"}
-    ):
+    untyped = {key for one in composed for key in one.config[group] if f"{group}.{key}" not in typed}
+    if from_presets := untyped - known - {"_target_"}:
         # The command line has replaced the option that a preset's key was meant for.
         known |= from_presets & set().union(*(parts.accepted_keys(t, group) for t in composer.targets(group)))
 

@@ -1,4 +1,4 @@
-"""The driver's queue: it keeps the pool full, and journals each before the next begins."""
+"""The driver's queue: it keeps the pool full, and journals each episode before its slot is used again."""
 
 import asyncio
 import time
@@ -25,7 +25,8 @@ class Dispatcher:
         self._breaker = Breaker()
         self._failures: Counter[tuple[str, str]] = Counter()
         self._tokens_before = ledger.spend.tokens
-        self._slots, self._errors, self._idle = 0, 0, asyncio.Event()
+        self._slots, self._errors = 0, 0
+        self._idle = asyncio.Event()
 
     async def prepare(self, cells: Sequence[PlannedCell], specs: Mapping[str, CellSpec]) -> None:
         for cell in cells:

@@ -15,9 +15,8 @@ _RESULTS = ("sweep.json", "summary.json", "episodes.parquet")
 
 def is_fresh(sweep: Sweep, *, report: bool) -> bool:
     needed = (_STAMP, *_RESULTS, *["report.html"] * report)
-    return all((sweep.folder / name).exists() for name in needed) and (sweep.folder / _STAMP).read_text() == _stamp(
-        sweep
-    )
+    present = all((sweep.folder / name).exists() for name in needed)
+    return present and (sweep.folder / _STAMP).read_text() == _stamp(sweep)
 
 
 def mark_fresh(sweep: Sweep) -> None:

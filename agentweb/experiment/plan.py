@@ -10,7 +10,7 @@ from agentweb.core.data import digest
 from agentweb.core.errors import UserError
 from agentweb.core.interfaces import AXES, UNUSED
 from agentweb.core.loading import make_importable
-from agentweb.core.samples import Dataset, Example
+from agentweb.core.samples import Dataset, Example, examples_digest
 from agentweb.experiment import parts
 from agentweb.experiment.cells import Cell, make_cells
 from agentweb.experiment.compose import Composer
@@ -46,9 +46,8 @@ class Plan:
         self.overrides, self._composer = list(overrides), Composer(config_dirs)
         composed = self._composer.cells(overrides)
         shared = shared_config(composed)
-        own = {key: shared[key] for key in SweepSettings.model_fields} | {
-            "name": shared["name"] or default_name(overrides)
-        }
+        own = {key: shared[key] for key in SweepSettings.model_fields}
+        own["name"] = own["name"] or default_name(overrides)
         self.settings = parts.validate(SweepSettings, own, "")
         self.values = self.settings.values.read()
         self.search = parts.build(shared["search"], "search")
@@ -122,7 +121,7 @@ class Plan:
         if (source := digest(cell.configs["task"], corpus, cell.seed)) not in self._datasets:
             dataset = _loaded(cell, self._catalogs.get(corpus))
             self._note(dataset.notes)
-            content = digest([(e.sample.id, e.sample.input, e.gold) for e in dataset.examples])
+            content = examples_digest(dataset.examples)
             self._datasets[source] = in_sampling_order(dataset.examples, cell.seed), content
         examples, content = self._datasets[source]
         identity = digest(cell.identity(self._catalogs.get(corpus)))

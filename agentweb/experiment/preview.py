@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Callable
 
+from agentweb.core.text import plural
 from agentweb.experiment.ledger import Ledger
 from agentweb.experiment.plan import Plan, PlannedCell
 
@@ -17,10 +18,10 @@ def show_plan(plan: Plan, ledger: Ledger, say: Callable[[str], object]) -> None:
         return
     width = max(len(name) for name in [*(cell.name for cell in plan.cells), *(name for name, _ in plan.skipped)])
     planned = sum(len(cell.examples) for cell in plan.cells) * ledger.trials
-    say(f"Sweep {plan.settings.name}: {_count(len(plan.cells), 'cell')}, {_count(planned, 'episode')}")
+    say(f"Sweep {plan.settings.name}: {plural(len(plan.cells), 'cell')}, {plural(planned, 'episode')}")
     left = {cell.id: ledger.left([cell]) for cell in plan.cells}
     for cell in plan.cells:
-        samples = f"{len(cell.examples):,} of {_count(cell.available, 'sample')}"
+        samples = f"{len(cell.examples):,} of {plural(cell.available, 'sample')}"
         trials = f" x {ledger.trials} trials" if ledger.trials > 1 else ""
         say(f"  {cell.name:<{width}}  {f'run {left[cell.id]:,}' if left[cell.id] else 'done'}  ({samples}{trials})")
     for (name, reason), count in Counter(plan.skipped).items():
@@ -36,7 +37,7 @@ def _estimate(plan: Plan, ledger: Ledger, left: dict[str, int]) -> str:
         return "Nothing is left to run."
     cells = [cell for cell in plan.cells if left[cell.id] and cell.cell.models]
     if not cells:
-        return f"To run: {_count(sum(left.values()), 'episode')}, with no model that agentweb meters."
+        return f"To run: {plural(sum(left.values()), 'episode')}, with no model that agentweb meters."
     tokens, usd, unpriced = 0.0, 0.0, set()
     for cell in cells:
         each, served = _tokens_per_episode(cell, ledger), cell.cell.models["user"]
@@ -51,7 +52,7 @@ def _estimate(plan: Plan, ledger: Ledger, left: dict[str, int]) -> str:
     measured = all(ledger.cells[cell.identity].done for cell in cells)
     basis = "as in the episodes so far" if measured else f"guessing {sum(ASSUMED_TOKENS):,} an episode in new cells"
     judge = " The judge is extra." if plan.judge else ""
-    return f"To run: {_count(sum(left.values()), 'episode')}; about {tokens:,.0f} tokens ({basis}); {cost}.{judge}"
+    return f"To run: {plural(sum(left.values()), 'episode')}; about {tokens:,.0f} tokens ({basis}); {cost}.{judge}"
 
 
 def _tokens_per_episode(cell: PlannedCell, ledger: Ledger) -> tuple[float, float]:
@@ -59,7 +60,3 @@ def _tokens_per_episode(cell: PlannedCell, ledger: Ledger) -> tuple[float, float
     if not own.done:
         return ASSUMED_TOKENS
     return own.spend.input_tokens / len(own.done), own.spend.output_tokens / len(own.done)
-
-
-def _count(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'s' * (number != 1)}"

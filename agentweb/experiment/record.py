@@ -3,7 +3,7 @@
 from dataclasses import replace
 
 from agentweb.core.data import Json, digest
-from agentweb.core.samples import Example
+from agentweb.core.samples import Example, examples_digest
 from agentweb.experiment.plan import Plan, PlannedCell
 from agentweb.experiment.served import judge_record
 from agentweb.experiment.sweep import CellRecord, Sweep, origin
@@ -39,7 +39,7 @@ class Recorder:
         cell = planned.cell
         if (source := digest(cell.configs["task"], cell.configs.get("corpus"), cell.seed)) not in self._datasets:
             examples = self._with_gold_sites(planned)
-            self._datasets[source] = digest([(e.sample.id, e.sample.input, e.gold) for e in examples])
+            self._datasets[source] = examples_digest(examples)
             self.sweep.datasets[self._datasets[source]] = examples
         record = CellRecord(
             id=planned.id,

@@ -5,7 +5,7 @@ import logging
 import os
 import socket
 from collections.abc import Callable, Sequence
-from contextlib import AsyncExitStack, ExitStack
+from contextlib import AsyncExitStack
 from dataclasses import dataclass, replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -15,7 +15,7 @@ from agentweb.core.agents import Service, Tool, ToolResult
 from agentweb.core.data import Json
 from agentweb.core.errors import UserError, describe
 from agentweb.core.loading import make_importable
-from agentweb.core.net import is_loopback
+from agentweb.core.net import http_origin, is_loopback
 from agentweb.core.records import Trace
 from agentweb.core.schemas import violation
 from agentweb.environments.encoder import LocalEncoders
@@ -70,9 +70,7 @@ def serve_sites(
     for served in models.values():
         served.check_key()
     built = cell.parts["corpus"].build()
-    with TemporaryDirectory() as logs, Cluster(None, cpus=1) as cluster, ExitStack() as resources:
-        servers = Servers(cluster, Path(logs))
-        resources.callback(servers.stop)
+    with TemporaryDirectory() as logs, Cluster(None, cpus=1) as cluster, Servers(cluster, Path(logs)) as servers:
         servers.start(list(models.values()))
         asyncio.run(servers.loaded())
         endpoints = {role: servers.endpoint(served) for role, served in models.items()}
@@ -87,7 +85,7 @@ async def _serve(spec: CellSpec, listing: Listing, token: str | None, ready: Cal
         port = await host.listen(listing.host, listing.port)
         cleanup.push_async_callback(host.close)
         name = socket.gethostname() if listing.host in ("0.0.0.0", "::") else listing.host
-        base = (listing.public_url or f"http://{f'[{name}]' if ':' in name else name}:{port}").rstrip("/")
+        base = (listing.public_url or http_origin(name, port)).rstrip("/")
         for site in (site for site in corpus_of(stack.world).sites.values() if not site.remotes):
             service = _site_service(stack, worker.gateway, site.name, agents=listing.agents)
             url = f"{base}/sites/{quote(site.name, safe='')}"

@@ -29,8 +29,7 @@ class Session:
         self.sweep = self._recorder.sweep
         self.records: dict[str, CellRecord] = {}
         self._cluster = resources.enter_context(plan.executor.cluster())
-        self._servers = Servers(self._cluster, self.sweep.folder)
-        resources.callback(self._servers.stop)
+        self._servers = resources.enter_context(Servers(self._cluster, self.sweep.folder))
         self._loop = resources.enter_context(Loop())
         self._scoring = Scoring(self.sweep, self._loop, plan.executor.concurrency, self._servers)
         resources.callback(self._scoring.close)

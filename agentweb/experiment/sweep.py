@@ -8,7 +8,7 @@ from pathlib import Path
 from agentweb.core.data import Json, decode, encode
 from agentweb.core.disk import check_format, write_whole
 from agentweb.core.errors import UserError, suggest
-from agentweb.core.samples import Example, Sample
+from agentweb.core.samples import Example
 
 FORMAT = 1
 
@@ -68,8 +68,7 @@ class Sweep:
         record = _read(path)
         record["cells"] = [CellRecord(**cell) for cell in record["cells"]]
         record["datasets"] = {
-            key: [Example(Sample(**e["sample"]), e["gold"], e["stratum"]) for e in examples]
-            for key, examples in record["datasets"].items()
+            key: list(map(Example.from_record, examples)) for key, examples in record["datasets"].items()
         }
         return cls(output_dir=path.parent.parent.parent, name=path.parent.name, **record)
 

@@ -10,6 +10,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from agentweb.core.errors import UserError, suggest
+from agentweb.core.text import encodable
 
 
 def plain_name(name: object) -> str:
@@ -90,7 +91,7 @@ class Row:
 def as_string(value: Any) -> str:
     """A cell as the text that its author saw: a spreadsheet's 7.0 is 7, and its midnight is a date."""
     if isinstance(value, str):
-        return value.strip().encode(errors="replace").decode()  # JSON may hold half of a surrogate pair
+        return encodable(value.strip())
     if value is None or (isinstance(value, float) and math.isnan(value)):
         return ""
     if isinstance(value, float) and value.is_integer():

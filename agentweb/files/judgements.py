@@ -8,9 +8,10 @@ from pathlib import Path
 
 from agentweb.core.errors import UserError
 from agentweb.core.samples import Dataset, Example, Sample
+from agentweb.core.text import counted
 from agentweb.files.columns import Columns, Row
 from agentweb.files.json_files import is_json
-from agentweb.files.rows import counted, with_unique_ids
+from agentweb.files.rows import with_unique_ids
 from agentweb.files.tables import read_rows
 from agentweb.files.text import binary_kind, check_size, read_lines, read_text
 

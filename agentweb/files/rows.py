@@ -1,17 +1,12 @@
 """Checks that every reader of rows makes."""
 
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
 
 from agentweb.core.data import digest
 from agentweb.core.errors import UserError
+from agentweb.core.text import counted
 from agentweb.files.columns import Row, as_string
-
-
-def counted(names: Sequence[str], noun: str) -> str:
-    """Such as `4 empty documents (a, b, c, ...)`."""
-    plural = noun if len(names) == 1 else f"{noun[:-1]}ies" if noun.endswith("y") else f"{noun}s"
-    return f"{len(names):,} {plural} ({', '.join(names[:3])}{', ...' if len(names) > 3 else ''})"
 
 
 def with_unique_ids(rows: Iterable[Row], main: str, notes: list[str]) -> Iterator[tuple[str, Row]]:

@@ -4,7 +4,8 @@ from collections.abc import Callable
 
 from agentweb.core.agents import AgentSpec
 from agentweb.core.data import Json, encode
-from agentweb.core.documents import DOCUMENT, cut_middle
+from agentweb.core.documents import DOCUMENT
+from agentweb.core.text import cut_middle
 from agentweb.models import prompted
 from agentweb.models.guidance import guidance
 from agentweb.models.settings import Model

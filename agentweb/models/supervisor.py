@@ -11,6 +11,7 @@ from pathlib import Path
 
 from agentweb.core.children import leashed
 from agentweb.core.errors import InfraError, describe
+from agentweb.core.net import http_origin
 from agentweb.core.threads import in_thread
 
 RESTARTS = 3
@@ -97,7 +98,7 @@ def is_healthy(host: str, port: int) -> bool:
 
 
 def base_url(host: str, port: int) -> str:
-    return f"http://{f'[{host}]' if ':' in host else host}:{port}/v1"
+    return f"{http_origin(host, port)}/v1"
 
 
 def _reserve_port(host: str) -> socket.socket:

@@ -89,10 +89,8 @@ class _Skills(AgentExecutor):
         await event_queue.enqueue_event(
             helpers.new_task(context.task_id, context.context_id, types.TaskState.TASK_STATE_WORKING)
         )
-        result, task = (
-            await self._result(context.message),
-            TaskUpdater(event_queue, context.task_id, context.context_id),
-        )
+        result = await self._result(context.message)
+        task = TaskUpdater(event_queue, context.task_id, context.context_id)
         parts = [helpers.new_text_part(result.text)]
         if result.error:
             return await task.failed(task.new_agent_message(parts))

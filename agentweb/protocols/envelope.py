@@ -13,10 +13,8 @@ def in_envelope(agent: AgentSpec, message: str, protocol: ProtocolName) -> str:
     if protocol == "mcp":
         method, params = "tools/call", {"name": agent.name, "arguments": {"task": message}}
     else:
-        method, params = (
-            "SendMessage",
-            {"message": {"messageId": "1", "role": "ROLE_USER", "parts": [{"text": message}]}},
-        )
+        method = "SendMessage"
+        params = {"message": {"messageId": "1", "role": "ROLE_USER", "parts": [{"text": message}]}}
     metadata = {"protocol": protocol.upper(), "receiver": agent.name, "tools": [tool.name for tool in agent.tools]}
     params["_meta" if protocol == "mcp" else "metadata"] = metadata
     return json.dumps({"jsonrpc": "2.0", "id": 1, "method": method, "params": params}, indent=2, ensure_ascii=False)

@@ -7,11 +7,11 @@ from pydantic import Field
 
 from agentweb.core.component import Component
 from agentweb.core.data import Json
-from agentweb.core.documents import cut_middle
 from agentweb.core.interfaces import Judge
 from agentweb.core.records import Episode
 from agentweb.core.samples import Gold
 from agentweb.core.schemas import object_schema
+from agentweb.core.text import cut_middle
 from agentweb.scoring.verdicts import judge_prompt
 
 _PARTS = ("task_understanding", "task_adherence", "task_completion")

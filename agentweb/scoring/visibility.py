@@ -47,9 +47,9 @@ def traffic(episode: Episode, *, cited: bool) -> dict[str, int]:
     sources = Counter(source for sentence in parse_report(episode.answer) for source in sentence.sources)
     counts: Counter[str] = Counter()
     for source, count in sources.items():
-        if not re.fullmatch(r"\[\d+\]", source):
-            sites = (
-                site for name, site in longest_first if re.search(rf"(?<![\w.]){re.escape(name)}(?!\.?\w)", source)
-            )
-            counts.update(dict.fromkeys([site] if (site := next(sites, None)) else [], count))
+        if re.fullmatch(r"\[\d+\]", source):  # a mark that References does not explain
+            continue
+        sites = (site for name, site in longest_first if re.search(rf"(?<![\w.]){re.escape(name)}(?!\.?\w)", source))
+        if site := next(sites, None):
+            counts[site] += count
     return dict(counts)

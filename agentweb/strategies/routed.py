@@ -41,10 +41,9 @@ class Routed(ToolE):
         return super().uses | ({"model", "content_model", "framework"} if self.content_agents else frozenset())
 
     def unsupported(self, task: TaskInfo) -> str | None:
-        cosines = (
-            None if task.has_cosines else "it compares scores with its estimates, so retrieval must be dense alone"
-        )
-        return super().unsupported(task) or cosines
+        if reason := super().unsupported(task):
+            return reason
+        return None if task.has_cosines else "it compares scores with its estimates, so retrieval must be dense alone"
 
     async def prepare(self, world: World, runtime: Runtime) -> None:
         """Each worker fetches every site's sketch once, from its discovery document, over the cell's wire."""
@@ -71,9 +70,8 @@ class Routed(ToolE):
             best = heapq.nlargest(self.depth, found, key=lambda document: document.score or 0)
             bar = (best[-1].score or 0) if len(best) == self.depth else -np.inf
             room = len(self._sketches) - len(hopes) < self.fan_out
-            likely = [
-                site for site, hope in heapq.nlargest(room, hopes.items(), key=lambda pair: pair[1]) if hope > bar
-            ]
+            hopeful = max(hopes, key=hopes.__getitem__, default=None)
+            likely = [hopeful] if room and hopeful is not None and hopes[hopeful] > bar else []
         if self.content_agents or sites.shows_protocol:  # then the replies are more than their documents
             text = "\n\n".join(reply.text for reply in replies)
             return ToolResult(text, all(reply.error for reply in replies), tuple(found))

@@ -15,8 +15,9 @@ from agentweb.core.data import Json
 from agentweb.core.errors import UserError
 from agentweb.core.samples import Brief, Dataset, Gold, Sample
 from agentweb.core.schemas import object_schema
+from agentweb.core.text import counted
 from agentweb.files.columns import Columns, Row, as_string
-from agentweb.files.rows import counted, with_unique_ids
+from agentweb.files.rows import with_unique_ids
 from agentweb.files.tables import read_rows
 from agentweb.files.text import check_size
 

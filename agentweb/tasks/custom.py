@@ -6,7 +6,7 @@ from typing import ClassVar
 from agentweb.core.component import Prompt
 from agentweb.core.corpus import Catalog
 from agentweb.core.samples import Dataset, Example, TaskInfo
-from agentweb.files.rows import counted
+from agentweb.core.text import counted
 from agentweb.tasks.base import ANSWER, QUESTION, BaseTask, answers_of, prompt, question_of
 
 

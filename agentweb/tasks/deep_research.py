@@ -8,8 +8,8 @@ from agentweb.core.component import Prompt
 from agentweb.core.corpus import Catalog
 from agentweb.core.errors import UserError
 from agentweb.core.samples import Brief, Dataset, Example, Sample, TaskInfo
+from agentweb.core.text import counted
 from agentweb.files.columns import Columns, as_string
-from agentweb.files.rows import counted
 from agentweb.files.tables import read_rows
 from agentweb.tasks.base import QUESTION, CorpusTask, prompt, question_of
 

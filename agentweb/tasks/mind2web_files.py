@@ -4,7 +4,7 @@ import logging
 from collections.abc import Iterator
 from pathlib import Path
 
-from agentweb.core.errors import UserError, describe
+from agentweb.core.errors import UserError, first_line
 from agentweb.files.columns import Columns, Row
 from agentweb.files.tables import read_rows
 
@@ -37,5 +37,5 @@ def _downloaded() -> Path:
     try:
         return Path(snapshot_download(DATASET, repo_type="dataset", allow_patterns=["data/train/*.json"]))
     except Exception as error:
-        reason = describe(error).partition("\n")[0]
+        reason = first_line(error)
         raise UserError(f"Cannot load {DATASET} ({reason}). Set task.path to a file or folder of its tasks.") from None

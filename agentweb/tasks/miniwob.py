@@ -57,9 +57,8 @@ class MiniWoB(BaseTask):
         known = sorted(path.stem for path in (_folder() / "miniwob").glob("*.html"))
         for name in set(self.pages or ()) - set(known):
             raise UserError(f"task.pages: MiniWoB has no page {name!r}. {suggest(name, known)}")
-        if not {"web_interaction", "keyboard_interaction"} & {
-            t if isinstance(t, str) else t.get("name") for t in self.tools
-        }:
+        names = {tool if isinstance(tool, str) else tool.get("name") for tool in self.tools}
+        if not names & {"web_interaction", "keyboard_interaction"}:
             raise UserError("task=miniwob needs web_interaction or keyboard_interaction in task.tools.")
         samples = [(page, seed) for page in self.pages or known for seed in range(self.seeds)]
         return Dataset(

@@ -8,8 +8,9 @@ from agentweb.core.corpus import Catalog
 from agentweb.core.data import Json
 from agentweb.core.errors import UserError
 from agentweb.core.samples import Dataset, Example, Sample, TaskInfo
+from agentweb.core.text import counted
 from agentweb.files.columns import Columns, as_id, as_string
-from agentweb.files.rows import counted, with_unique_ids
+from agentweb.files.rows import with_unique_ids
 from agentweb.files.tables import read_rows
 from agentweb.files.text import check_size
 from agentweb.tasks.base import RANKING, RELEVANT, CorpusTask, prompt, relevance_of

@@ -84,13 +84,16 @@ def _scores(cells: Cells) -> Section:
 
 def _cost(cells: Cells) -> Section | None:
     rows = [
-        {"stack": cell["name"], "model calls": cell["model_calls"], "tokens in": cell["input_tokens"]}
-        | {
+        {
+            "stack": cell["name"],
+            "model calls": cell["model_calls"],
+            "tokens in": cell["input_tokens"],
             "tokens out": cell["output_tokens"],
             "$": "unknown" if cell["cost_usd"] is None else f"{cell['cost_usd']:,.4f}",
+            "judge tokens": cell.get("judge_tokens"),
+            "judge $": cell.get("judge_cost_usd"),
+            "wasted tokens": cell["wasted"]["input_tokens"] + cell["wasted"]["output_tokens"] or None,
         }
-        | {"judge tokens": cell.get("judge_tokens"), "judge $": cell.get("judge_cost_usd")}
-        | {"wasted tokens": cell["wasted"]["input_tokens"] + cell["wasted"]["output_tokens"] or None}
         for cell in cells
     ]
     about = (

@@ -75,17 +75,9 @@ def _known(value: Any) -> bool:
 def _decimals(values: Sequence[Any]) -> int:
     sizes = [abs(value) for value in values if isinstance(value, float) and _known(value)]
     largest = max(sizes, default=100)
-    return (
-        0
-        if largest >= 100
-        else 1
-        if largest >= 10
-        else 2
-        if largest > 1
-        else 3
-        if largest >= 0.01 or not largest
-        else 5
-    )
+    if largest > 1:
+        return 0 if largest >= 100 else 1 if largest >= 10 else 2
+    return 5 if 0 < largest < 0.01 else 3
 
 
 def _text(value: Any, column: str, decimals: int) -> str:

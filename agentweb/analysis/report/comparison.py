@@ -151,9 +151,8 @@ def scaling(group: Group) -> Section | None:
     for setting in (name for name in _SCALING if name in levels):
         series: dict[str, dict[str, dict[str, float]]] = {}
         known = levels.dropna(subset=[setting])
-        for row in known.index[
-            np.argsort(pd.to_numeric(known[setting], errors="coerce").fillna(known[setting] == "true").astype(float))
-        ]:
+        amounts = pd.to_numeric(known[setting], errors="coerce").fillna(known[setting] == "true").astype(float)
+        for row in known.index[np.argsort(amounts)]:
             rest = known.loc[row].drop(setting).dropna()
             stack = " / ".join(f"{key}={level}" if "." in str(key) else level for key, level in rest.items())
             for metric in (group.metric, "output_tokens", "valid_request_share"):
@@ -172,16 +171,20 @@ def traffic(group: Group) -> Section | None:
     reference = by_strategy.loc["classical"] if "classical" in by_strategy.index else by_strategy.mean()
     top = list((reference + 1e-6 * by_strategy.mean()).nlargest(20).index)
     chart = figures.bars(top, {name: row[top].tolist() for name, row in by_strategy.iterrows()}, "share of traffic")
-    rows = [
-        {"stack": cell["name"], "sites reached": len(spread["shares"]), "effective sites": spread["effective_sites"]}
-        | {
-            "Gini": spread["gini"],
-            "top site": (first := next(iter(spread["shares"]))),
-            "its share": spread["shares"][first],
-        }
-        for cell in cells
-        for spread in [cell["traffic"]]
-    ]
+    rows = []
+    for cell in cells:
+        spread = cell["traffic"]
+        site, share = next(iter(spread["shares"].items()))
+        rows.append(
+            {
+                "stack": cell["name"],
+                "sites reached": len(spread["shares"]),
+                "effective sites": spread["effective_sites"],
+                "Gini": spread["gini"],
+                "top site": site,
+                "its share": share,
+            }
+        )
     about = "Each site's share of the citations in reports, or else of the documents returned: the top 20, by strategy."
     return Section("Traffic", about, [Chart("traffic", chart), Table("traffic", rows)])
 

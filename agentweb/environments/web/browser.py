@@ -8,9 +8,9 @@ from typing import Annotated, Any, Literal
 
 from pydantic import Field
 
-from agentweb.core.documents import cut_middle
 from agentweb.core.errors import InfraError, describe
 from agentweb.core.samples import LocalPage
+from agentweb.core.text import cut_middle
 from agentweb.environments.web.chromium import Chromium
 from agentweb.environments.web.guard import RefusedError, checked_url
 from agentweb.environments.web.visit import MAX_REDIRECTS, Visit

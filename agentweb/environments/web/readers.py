@@ -3,7 +3,7 @@
 import io
 import json
 
-from agentweb.core.documents import cut_middle
+from agentweb.core.text import cut_middle
 from agentweb.core.threads import in_thread
 from agentweb.environments.web.visit import Visit
 from agentweb.files.pages import html_text

@@ -10,8 +10,8 @@ from xml.etree import ElementTree
 
 from yarl import URL
 
-from agentweb.core.documents import cut_middle
 from agentweb.core.errors import InfraError
+from agentweb.core.text import cut_middle
 from agentweb.core.threads import from_thread, in_thread
 from agentweb.environments.web.page import Page
 from agentweb.environments.web.readers import MAX_CHARS

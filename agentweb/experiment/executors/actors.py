@@ -61,9 +61,8 @@ class NodeHelper(LocalEncoders, Depot):
 class WorkerActor(Worker):
     def __init__(self, name: str, helper: Any, *, beside_driver: bool) -> None:
         collect_rarely()
-        sys.setswitchinterval(
-            0.0005
-        )  # each call passes between Ray's threads, which by default wait 5 ms for their turn
+        # Each call passes between Ray's threads, which by default wait 5 ms for their turn.
+        sys.setswitchinterval(0.0005)
         self._limiters, self._beside_driver = _SharedLimiters(name), beside_driver
         super().__init__(_NodeEncoders(helper), self._limiters)
 

@@ -91,7 +91,8 @@ class RayPool:
 
         await self._until(lambda: any(map(ready, self._seats)) or self._hopeless())
         with suppress(TimeoutError):  # the rest join when they can: others may hold their CPUs
-            await asyncio.wait_for(self._until(lambda: all(map(ready, self._seats))), _STRAGGLERS_S)
+            async with asyncio.timeout(_STRAGGLERS_S):
+                await self._until(lambda: all(map(ready, self._seats)))
 
     async def run(self, cell: str, sample: Sample, trial: int) -> Episode:
         if (seat := self._seat_for(cell)) is None:
@@ -116,7 +117,8 @@ class RayPool:
             task.cancel()
         with suppress(TimeoutError):
             closing = (seat.actor.close.remote() for seat in self._seats if seat.cells)
-            await asyncio.wait_for(asyncio.gather(*closing, return_exceptions=True), 5)
+            async with asyncio.timeout(5):
+                await asyncio.gather(*closing, return_exceptions=True)
         helpers = (node.helper for node in self._nodes.values())
         for actor in filter(None, (self._limits, *helpers, *(seat.actor for seat in self._seats))):
             self._ray.kill(actor)

@@ -12,12 +12,12 @@ from typing import Any
 from mlflow.entities import Metric, Param, RunTag
 
 from agentweb.analysis.results import Results
+from agentweb.analysis.scored import TOTALS
 from agentweb.core.data import Json, digest
 from agentweb.experiment.mlflow_export.traces import export_traces
 from agentweb.experiment.sweep import Sweep, origin, sweep_folder
 
 _COUNTS = ("planned", "scored", "missing")
-_TOTALS = ("model_calls", "input_tokens", "output_tokens", "cost_usd")
 _ARTIFACTS = ("summary.json", "episodes.parquet", "report.html")
 _EXPORTED = "agentweb.exported"
 MAX_PARAMETER_CHARS = 6000
@@ -42,7 +42,7 @@ def export(client: Any, experiment: str, output_dir: Path, name: str) -> str:
     for number, (cell, figures) in enumerate(zip(sweep.cells, results.summary["cells"], strict=True)):
         run = run_for(cell.id, cell.name, **{"mlflow.parentRunId": parent.info.run_id})
         metrics = figures["metrics"] | {key: figures[key] for key in _COUNTS}
-        metrics |= {f"total_{key}": figures[key] for key in _TOTALS}
+        metrics |= {f"total_{key}": figures[key] for key in TOTALS}
         _update(client, run, cell.labels | cell.parameters, metrics, {"mlflow.runName": cell.name})
         episodes = results.episodes[results.episodes["cell"] == number]
         with tempfile.TemporaryDirectory() as folder:

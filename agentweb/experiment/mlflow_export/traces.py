@@ -13,6 +13,7 @@ from mlflow.tracing.constant import TraceMetadataKey, TraceTagKey
 
 from agentweb.core.data import Json, digest
 from agentweb.core.records import Episode, Span
+from agentweb.core.text import encodable
 from agentweb.experiment.mlflow_export.batches import start_traces
 from agentweb.experiment.sweep import CellRecord, Sweep, episodes_file
 from agentweb.journal import read_episodes
@@ -88,8 +89,8 @@ def _info(trace_id: str, episode: Episode, run: Any, cell: CellRecord, scores: d
         request_time=int(episode.started_at * 1000),
         execution_duration=int(episode.duration_s * 1000),
         state=TraceState.ERROR if episode.error else TraceState.OK,
-        request_preview=_encodable(str(episode.input.get("question") or json.dumps(episode.input))[:1000]),
-        response_preview=_encodable((episode.answer or episode.error or "")[:1000]),
+        request_preview=encodable(str(episode.input.get("question") or json.dumps(episode.input))[:1000]),
+        response_preview=encodable((episode.answer or episode.error or "")[:1000]),
         trace_metadata=metadata,
         tags=tags | {TraceTagKey.TRACE_NAME: cell.name[:250], _SCORES_TAG: digest(scores)},
         assessments=[
@@ -109,12 +110,12 @@ def _spans(trace_id: str, episode: Episode) -> Iterator[Any]:
                 "trace_id": trace_id,
                 "span_id": _span_id(span.id),
                 "parent_span_id": parent,
-                "name": _encodable(f"{span.kind}: {span.name}" if span.kind in _PLUMBING else span.name),
+                "name": encodable(f"{span.kind}: {span.name}" if span.kind in _PLUMBING else span.name),
                 "start_time_unix_nano": start,
                 "end_time_unix_nano": start + int(span.duration_s * 1e9),
-                "status": {"code": "ERROR" if span.error else "OK", "message": _encodable(span.error or "")},
+                "status": {"code": "ERROR" if span.error else "OK", "message": encodable(span.error or "")},
                 "attributes": {
-                    key: _encodable(json.dumps(value, ensure_ascii=False)) for key, value in attributes.items()
+                    key: encodable(json.dumps(value, ensure_ascii=False)) for key, value in attributes.items()
                 },
             }
         )
@@ -163,8 +164,3 @@ def _in_and_out(inputs: Any, outputs: Any) -> Json:
 
 def _span_id(number: int) -> str:
     return f"{number + 2:016x}"  # 0 is not a valid id
-
-
-def _encodable(text: str) -> str:
-    """A model can emit half of a surrogate pair, which no database takes."""
-    return text.encode(errors="replace").decode()

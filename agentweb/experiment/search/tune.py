@@ -10,7 +10,7 @@ import math
 from collections.abc import Sequence
 from statistics import fmean
 from types import SimpleNamespace
-from typing import Any, Literal, Self
+from typing import Any, Literal, Self, get_args
 
 from pydantic import Field, PositiveInt, field_validator, model_validator
 
@@ -23,11 +23,12 @@ from agentweb.experiment.search.full import Full
 from agentweb.experiment.session import Session
 
 log = logging.getLogger(__name__)
-_KINDS = ("choice", "uniform", "loguniform", "randint")
+Kind = Literal["choice", "uniform", "loguniform", "randint"]
+_KINDS = get_args(Kind)
 
 
 class Dimension(Settings):
-    kind: Literal["choice", "uniform", "loguniform", "randint"]
+    kind: Kind
     values: list[Any] = Field(min_length=1)
     """The choices, or a range's two ends. As in Ray Tune, `randint` leaves out the upper one."""
 
@@ -71,10 +72,8 @@ class Tune(Full):
         dimensions = {}
         for path, values in flatten(space).items() if isinstance(space, dict) else ():
             key, _, kind = path.rpartition(".")
-            dimensions[key if kind in _KINDS else path] = {
-                "kind": kind if kind in _KINDS else "choice",
-                "values": values,
-            }
+            key, kind = (key, kind) if kind in _KINDS else (path, "choice")
+            dimensions[key] = {"kind": kind, "values": values}
         return dimensions
 
     def certain(self, plan: Plan) -> Sequence[PlannedCell]:

@@ -33,10 +33,8 @@ class _Turn:
     """vLLM measures a GPU's free memory while it loads, so two servers must not load on one GPU together."""
 
     def __init__(self, gpus: Sequence[object]) -> None:
-        self._locks, self._held = (
-            [FileLock(cache_dir("gpus") / digest(str(gpu))) for gpu in sorted(map(str, gpus))],
-            ExitStack(),
-        )
+        self._locks = [FileLock(cache_dir("gpus") / digest(gpu)) for gpu in sorted(map(str, gpus))]
+        self._held = ExitStack()
 
     def __enter__(self) -> None:
         for lock in self._locks:
@@ -84,7 +82,8 @@ class GpuServer:
 
     async def address(self) -> Address:
         try:
-            address: Address = await asyncio.wait_for(self.actor.address.remote(), self.timeout_s)
+            async with asyncio.timeout(self.timeout_s):
+                address: Address = await self.actor.address.remote()
         except TimeoutError:
             raise InfraError(f"it did not answer in {self.timeout_s:g} s") from None
         except Exception as error:

@@ -4,6 +4,7 @@ import asyncio
 from collections.abc import Iterable, Sequence
 from functools import cached_property
 from pathlib import Path
+from typing import Self
 
 from agentweb.core.errors import InfraError, UserError
 from agentweb.experiment.executors.cluster import Cluster
@@ -26,6 +27,12 @@ class Servers:
         self._on_gpus: dict[str, tuple[Model, GpuServer]] = {}
         self._gpus: Gpus | None = None
         self._nodes: list[GpuNode] = []
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.stop()
 
     def waves(self, cells: Sequence[Sequence[Served]], judge: Served | None, *, together: bool) -> list[list[int]]:
         """The positions of the cells whose models fit at one time. Fails if a cell's, or the judge, fit nowhere."""

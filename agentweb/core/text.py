@@ -1,0 +1,27 @@
+"""Small things done to text."""
+
+from collections.abc import Sequence
+
+
+def encodable(text: str) -> str:
+    """A model, a JSON file or a file's name can hold half of a surrogate pair, which UTF-8 cannot."""
+    return text.encode(errors="replace").decode()
+
+
+def plural(number: int, noun: str) -> str:
+    """Such as `1 cell` or `1,200 queries`."""
+    many = f"{noun[:-1]}ies" if noun.endswith("y") else f"{noun}s"
+    return f"{number:,} {noun if number == 1 else many}"
+
+
+def counted(names: Sequence[str], noun: str) -> str:
+    """Such as `4 empty documents (a, b, c, ...)`."""
+    return f"{plural(len(names), noun)} ({', '.join(names[:3])}{', ...' if len(names) > 3 else ''})"
+
+
+def cut_middle(text: str, length: int) -> str:
+    """At most about `length` characters: the two ends of the text."""
+    if len(text) <= length:
+        return text
+    half = length // 2
+    return f"{text[: length - half]} [...] {text[len(text) - half :]}"
