@@ -6,6 +6,7 @@ from contextlib import suppress
 from functools import partial
 from pathlib import Path
 
+from agentweb.core.corpus import CorpusSource
 from agentweb.core.errors import UserError
 from agentweb.core.loading import make_importable
 from agentweb.experiment import parts
@@ -49,7 +50,7 @@ def index(arguments: Namespace) -> int:
         overrides.insert(0, "corpus=files")
     make_importable(arguments.config_dir)
     for composed in Composer(arguments.config_dir).cells(overrides):
-        source = parts.build(composed.config.get("corpus"), "corpus")
+        source: CorpusSource = parts.build(composed.config.get("corpus"), "corpus")
         for note in source.catalog().notes:
             print(f"Note: {note}")
         executor = executor_of(composed.config.get("executor"), sweep=False)

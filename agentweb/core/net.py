@@ -85,7 +85,8 @@ async def fetch(session: aiohttp.ClientSession, method: str, url: str, timeout_s
                     raise TransientError(f"the reply is larger than {MAX_REPLY_BYTES >> 20} MB")
             return Reply(response.status, bytes(body), _seconds(response.headers.get("Retry-After")))
     except (aiohttp.ClientConnectorError, aiohttp.ConnectionTimeoutError) as error:
-        raise TransientError(f"cannot connect to {urlsplit(url).netloc}", unreachable=True) from error
+        cause = getattr(error, "os_error", None) or "no reply"  # such as an unknown name, or a bad certificate
+        raise TransientError(f"cannot connect to {urlsplit(url).netloc} ({cause})", unreachable=True) from error
     except TimeoutError as error:
         raise TransientError(f"no reply in {timeout_s:g} s") from error
     except (aiohttp.ClientError, OSError) as error:

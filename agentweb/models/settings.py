@@ -31,7 +31,8 @@ class Provider(Settings):
     key_env: Variable | None = None
     """Its key is sent to `url` only, never to a `base_url`."""
     key_page: str | None = None
-    price: Price | None = None
+    prices: dict[str, Price] = {}
+    """By the model's name, so that another model is never costed at this one's price."""
 
 
 class Model(Component):
@@ -112,7 +113,8 @@ class Model(Component):
 
     def price_on(self, server: str) -> Price | None:
         """The provider's price holds only where the provider serves."""
-        return self.price or (self.provider.price if self.provider and server == self.provider.url else None)
+        listed = self.provider.prices if self.provider and server == self.provider.url else {}
+        return self.price or listed.get(str(self.name))
 
     def check_key(self, key: str) -> None:
         if not self.key_env or os.environ.get(self.key_env, "").strip():

@@ -26,6 +26,14 @@ _ADVICE = {
     403: "Check that the key may use this model.",
     404: "Check the model's name, and that the address ends as the server expects, usually in /v1.",
 }
+_SETTINGS = {
+    r"Unsupported \w+: '(temperature|top_p)'": r"\1=null",
+    r"Unsupported \w+: 'max_tokens'": "max_tokens_field=max_completion_tokens",
+    r"Unsupported \w+: '(seed|stop|tool_choice|response_format)'": r"omit=[\1]",
+    r"does not support tools|--enable-auto-tool-choice": "tool_calls=prompted",
+}
+"""How OpenAI, Ollama and vLLM refuse a field, and the setting that leaves it out."""
+_BROKEN_OFF = ("error", "abort", "insufficient_system_resource")  # finish reasons: OpenRouter's, vLLM's, DeepSeek's
 
 
 class ContextOverflowError(LimitError):
@@ -58,7 +66,9 @@ def _refusal(reply: Reply, endpoint: Endpoint, address: Address) -> Exception:
         return ContextOverflowError(f"the prompt exceeds the model's context ({message})")
     if reply.transient:
         return TransientError(message, reply.retry_after_s, throttled=status == 429)
-    return InfraError(f"{endpoint.model.name} refused the request: {message}")
+    fixes = (found.expand(setting) for pattern, setting in _SETTINGS.items() if (found := re.search(pattern, text)))
+    advice = "".join(f" Give this model {fix}." for fix in fixes)
+    return InfraError(f"{endpoint.model.name} refused the request: {message}{advice}")
 
 
 def _excerpt(reply: Reply, key: str | None) -> str:
@@ -70,7 +80,7 @@ def _well_formed(completion: Any) -> Json:
     """Even out what servers do differently, so that every framework is given the same shape."""
     choice = completion["choices"][0]
     message = choice["message"]
-    if choice.get("finish_reason") in ("error", "abort") or choice.get("error"):
+    if choice.get("finish_reason") in _BROKEN_OFF or choice.get("error"):
         raise ValueError("the provider failed part-way")
     content = message.get("content")
     if isinstance(content, list):

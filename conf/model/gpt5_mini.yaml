@@ -2,8 +2,6 @@ defaults:
   - /provider: openai
   - _self_
 name: gpt-5-mini
-provider:
-  price: {input: 0.25, output: 2.00}
 context_window: 272000
 max_tokens: 8192
 timeout_s: 600

@@ -5,6 +5,7 @@ from pathlib import Path
 import pytest
 
 import agentweb
+from agentweb.cli.main import main
 from agentweb.models import prompted
 from tests import scripted_endpoint
 from tests.support import call, journalled, only_cell, options, write_jsonl
@@ -121,6 +122,36 @@ def test_cost_follows_the_price(run, serve, questions):
     assert cell["cost_usd"] == pytest.approx(
         (2 * server.stats["prompt_tokens"] + 10 * server.stats["completion_tokens"]) / 1e6
     )
+
+
+@pytest.mark.parametrize("model", ["openai", "gpt5_mini", "anthropic", "gemini3_flash"])
+def test_a_providers_price_is_for_its_own_model_only(questions, capsys, model):
+    assert main(["plan", *questions(), f"model={model}", "budget.usd=1"]) == 0
+    assert main(["plan", *questions(), f"model={model}", "budget.usd=1", "model.name=dearer"]) == 2
+    assert "needs the price of dearer" in capsys.readouterr().err
+
+
+@pytest.mark.parametrize(
+    ("refusal", "advice"),
+    [
+        ("Unsupported value: 'temperature' does not support 0 with this model.", "temperature=null"),
+        ("Unsupported parameter: 'max_tokens' is not supported with this model.", "max_tokens_field="),
+        ("Unsupported parameter: 'stop' is not supported with this model.", "omit=[stop]"),
+        ("gemma:2b does not support tools", "tool_calls=prompted"),
+        ('"auto" tool choice requires --enable-auto-tool-choice', "tool_calls=prompted"),
+    ],
+)
+def test_a_refused_field_is_answered_with_the_setting_that_mends_it(run, serve, questions, refusal, advice):
+    results = run(*questions(1), *serve(refuse=lambda _: (400, refusal)).model())
+    assert only_cell(results)["missing"] == 1 and advice in results.summary["notes"][0]
+
+
+@pytest.mark.parametrize("reason", ["error", "abort", "insufficient_system_resource"])
+def test_a_reply_that_the_provider_broke_off_is_asked_for_again(run, serve, questions, reason):
+    broken = scripted_endpoint.http(200, {"choices": [{"message": {"content": "4"}, "finish_reason": reason}]})
+    server = serve("--text", "42", refuse=lambda _: len(server.requests) == 1 and broken)
+    metrics = only_cell(run(*questions(1), *server.model()))["metrics"]
+    assert (metrics["exact_match"], metrics["model_retries"]) == (1, 1)
 
 
 def test_tool_calls_written_as_text_are_explained(run, serve, questions):
