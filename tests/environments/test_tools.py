@@ -164,6 +164,37 @@ async def test_outside_services(site, tools):
         await use("arxiv", query="x")
 
 
+@pytest.mark.parametrize(
+    ("tool", "setting", "path", "reply"),
+    [
+        ("web_search", "duckduckgo_url", "/", '<div class="anomaly-modal__mask"></div>'),
+        ("web_search", "duckduckgo_url", "/", (202, {}, "")),
+        ("web_search", "searxng_url", "/search", {"results": [], "unresponsive_engines": [["brave", "timeout"]]}),
+        ("wikipedia", "wikipedia_url", "/", {"error": {"code": "ratelimited", "info": "Slow down."}}),
+        ("wikipedia", "wikipedia_url", "/", "<h1>Log in to this network</h1>"),
+        ("arxiv", "arxiv_url", "/", "Rate exceeded."),
+        ("pubmed", "pubmed_url", "/esearch.fcgi", {"esearchresult": {"ERROR": "Search Backend failed"}}),
+        ("pubmed", "pubmed_url", "/efetch.fcgi", "<eFetchResult><ERROR>Busy</ERROR></eFetchResult>"),
+        ("youtube_transcript", "youtube_url", "/watch", (503, {}, "")),
+        ("youtube_transcript", "youtube_url", "/watch", "<h1>Log in to this network</h1>"),
+    ],
+)
+async def test_a_services_failure_is_neither_a_result_nor_recorded(site, tools, tool, setting, path, reply):
+    server = site({"/esearch.fcgi": {"esearchresult": {"idlist": ["7"]}}, path: reply})
+    use = await tools(mode="record", **{setting: server.url})
+    for _ in range(2):
+        with pytest.raises(InfraError):
+            await use(tool, **{"url" if tool == "youtube_transcript" else "query": "abcdefghijk"})
+    assert [seen[1] for seen in server.seen].count(path) == 2
+
+
+async def test_a_query_that_a_service_refuses_is_the_models_mistake(site, tools):
+    pages = {"/": {"error": {"code": "missingparam", "info": "It must be set."}}}
+    server = site(pages | {"/esearch.fcgi": {"esearchresult": {"ERROR": "Empty term and query_key"}}})
+    use = await tools(wikipedia_url=server.url, pubmed_url=server.url)
+    assert "It must be set" in await use("wikipedia", query="") and "Empty term" in await use("pubmed", query="")
+
+
 def test_which_addresses_are_public():
     refused = (
         "127.0.0.1 10.1.2.3 172.16.0.1 192.168.1.1 169.254.169.254 100.64.0.1 0.0.0.0 224.0.0.1 2130706433 ::1 :: "

@@ -2,12 +2,9 @@
 
 import asyncio
 import hashlib
-import json
-import sqlite3
 import time
 from collections import Counter
 from collections.abc import Mapping
-from pathlib import Path
 
 import aiohttp
 from filelock import FileLock
@@ -15,13 +12,13 @@ from yarl import URL
 
 from agentweb.core import mirror
 from agentweb.core.data import digest
-from agentweb.core.disk import cache_dir, check_format, writable_dir, write_whole
+from agentweb.core.disk import cache_dir, write_whole
 from agentweb.core.errors import describe
 from agentweb.environments.web.guard import RefusedError, is_allowed, public_socket
 from agentweb.environments.web.page import Page
+from agentweb.environments.web.recording import Recording
 from agentweb.environments.web.settings import WebSettings
 
-FORMAT = 1
 _NOT_REPLAYABLE = ("content-encoding", "content-length", "transfer-encoding", "connection")
 
 
@@ -39,7 +36,7 @@ class Web:
             )
             for trusted in (True, False)
         }
-        self._recording = None if settings.mode == "live" else _open_recording(mirror.here(settings.recording))
+        self._recording = None if settings.mode == "live" else Recording(mirror.here(settings.recording))
 
     async def request(
         self,
@@ -53,7 +50,7 @@ class Web:
         """One request, with no redirect. With a `pause_s` it is to a configured service, which is trusted."""
         tally["web_requests"] += 1
         key = hashlib.sha256(f"{method} {url} ".encode() + (body or b"")).hexdigest()
-        if page := self._recorded(key):
+        if self._recording and (page := self._recording.get(key)):
             return page
         if self.settings.mode == "replay":
             tally["replay_misses"] += 1
@@ -71,10 +68,12 @@ class Web:
             raise ConnectionError(f"{url.host} could not be reached ({describe(error)})") from None
         if self._recording is None or page.status == 429 or page.status >= 500:
             return page
-        with self._recording:
-            values = key, page.url, page.status, json.dumps(page.headers), page.body
-            self._recording.execute("INSERT OR IGNORE INTO pages VALUES (?, ?, ?, ?, ?)", values)
-        return self._recorded(key) or page  # if another episode got there first, all see its copy
+        return self._recording.keep(key, page)
+
+    def forget(self, page: Page) -> None:
+        """A service's refusal must not be recorded as its answer."""
+        if self._recording and self.settings.mode == "record":
+            self._recording.forget(page)
 
     async def close(self) -> None:
         await asyncio.gather(*(session.close() for session in self._sessions.values()))
@@ -92,11 +91,6 @@ class Web:
             url, response.status, {name: "\n".join(response.headers.getall(name)) for name in names}, bytes(content)
         )
 
-    def _recorded(self, key: str) -> Page | None:
-        query = "SELECT url, status, headers, body FROM pages WHERE key = ?"
-        found = self._recording.execute(query, (key,)).fetchone() if self._recording else None
-        return Page(found[0], found[1], json.loads(found[2]), found[3]) if found else None
-
 
 def _wait_for_turn(host: str, pause_s: float) -> float:
     """Book the next request to a service, and say how far off it is. All the workers of a machine share the book."""
@@ -106,14 +100,3 @@ def _wait_for_turn(host: str, pause_s: float) -> float:
         start = max(now, float(book.read_text()) if book.exists() else 0)
         write_whole(book, str(start + pause_s))
     return start - now
-
-
-def _open_recording(path: Path) -> sqlite3.Connection:
-    writable_dir(path.parent, "Set task.web.recording.")
-    database = sqlite3.connect(path, timeout=60, check_same_thread=False)
-    if found := database.execute("PRAGMA user_version").fetchone()[0]:
-        check_format(found, FORMAT, path)
-    else:
-        table = "CREATE TABLE IF NOT EXISTS pages (key TEXT PRIMARY KEY, url TEXT, status INT, headers TEXT, body BLOB)"
-        database.executescript(f"{table}; PRAGMA user_version = {FORMAT}")
-    return database

@@ -1,16 +1,22 @@
 """One episode's use of the web."""
 
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
+from typing import TypeVar
 
 from yarl import URL
 
-from agentweb.core.errors import InfraError
+from agentweb.core.errors import InfraError, describe
 from agentweb.environments.web.client import Web
 from agentweb.environments.web.guard import RefusedError, checked_url
 from agentweb.environments.web.page import Page
 
+T = TypeVar("T")
 MAX_REDIRECTS = 10
+
+
+class QueryError(Exception):
+    """A service found fault with the query, which the model is then shown."""
 
 
 class Visit:
@@ -44,14 +50,20 @@ class Visit:
             raise ConnectionError(f"{page.url} answered HTTP {page.status}")
         return page
 
-    async def ask(self, service: str, pause_s: float, **query: str | int) -> Page:
-        """An outside service's failure is not the agent's, so it is an `InfraError`."""
+    async def ask(self, service: str, pause_s: float, read: Callable[[Page], T], **query: str | int) -> T:
+        """What `read` makes of an outside service's reply. A failure is not the agent's, so it is an `InfraError`."""
         try:
             page = await self.fetch(str(URL(service).with_query(query)), pause_s=pause_s)
         except ConnectionError as error:
             raise InfraError(str(error)) from None
         if page.status == 400:
-            raise ValueError("the service could not read that query")
-        if page.status != 200:
-            raise InfraError(f"{service} answered HTTP {page.status}")
-        return page
+            raise QueryError("the service could not read that query")
+        try:
+            if page.status != 200:
+                raise InfraError(f"HTTP {page.status}")
+            return read(page)
+        except QueryError:
+            raise
+        except Exception as error:  # services send their own failures with a 200 too
+            self.web.forget(page)
+            raise InfraError(f"{service} gave no usable reply: {describe(error)}") from None
