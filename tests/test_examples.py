@@ -1,4 +1,7 @@
 import json
+import socket
+import subprocess
+import sys
 from pathlib import Path
 
 import pytest
@@ -34,3 +37,18 @@ def test_a_library_reaches_the_gateway_through_an_openai_client(run, serve, ques
     )
     cell = only_cell(run(*questions(), *serve("--text", "42").model(), "framework._target_=mine.py:Sdk"))
     assert (cell["model_calls"], cell["metrics"]["exact_match"]) == (3, 1)
+
+
+@pytest.mark.slow
+def test_the_example_agent_answers_as_a_function_and_over_a2a(run, monkeypatch, tmp_path):
+    with socket.create_server(("127.0.0.1", 0)) as free:
+        port = free.getsockname()[1]
+    monkeypatch.chdir(ROOT)
+    with subprocess.Popen([sys.executable, "examples/clerk.py", str(port)], stderr=subprocess.PIPE) as clerk:
+        try:
+            assert any(b"Uvicorn running" in line for line in clerk.stderr)
+            agents = ["framework.function=clerk.answer", f"framework.url=http://127.0.0.1:{port}"]
+            sweep = ["+sweeps=shop", "framework=own/python,own/a2a", *agents, f"output_dir={tmp_path}"]
+            assert run(*sweep, config_dir="examples").cells["exact_match"].tolist() == [1, 1]
+        finally:
+            clerk.kill()

@@ -7,11 +7,16 @@ from typing import Any, ClassVar
 
 from agentweb.core.agents import AgentSpec, Tool
 from agentweb.core.component import Component
-from agentweb.core.errors import UserError
+from agentweb.core.errors import InfraError, UserError, describe
 from agentweb.core.interfaces import Axis
 from agentweb.core.loading import locate, source_digest
 from agentweb.core.records import Trace
 from agentweb.core.threads import from_thread, in_thread
+
+# By name, since the agent may use any client: the built-in ones, httpx, requests, aiohttp, urllib, or an SDK.
+_UNREACHED = {"ConnectionError", "TimeoutError", "Timeout", "TransportError", "ClientConnectionError", "URLError"}
+_UNREACHED |= {"APIConnectionError"}
+_BAD_REQUEST = (400, 413, 422)
 
 
 class OwnFunction(Component):
@@ -38,9 +43,29 @@ class OwnFunction(Component):
         tools = {tool.name: _as_function(tool, is_async) for tool in agent.tools}
         wanted = inspect.signature(function).parameters
         extras = {k: v for k, v in {"instructions": agent.instructions, "tools": tools}.items() if k in wanted}
-        answer = function(message, **extras) if is_async else await in_thread(lambda: function(message, **extras))
-        answer = await answer if inspect.isawaitable(answer) else answer
+        try:
+            answer = function(message, **extras) if is_async else await in_thread(lambda: function(message, **extras))
+            answer = await answer if inspect.isawaitable(answer) else answer
+        except Exception as error:
+            if _is_a_providers_fault(error):
+                raise InfraError(f"a service behind {self.function} failed: {describe(error)}") from error
+            raise
         return "" if answer is None else answer
+
+
+def _is_a_providers_fault(error: BaseException) -> bool:
+    """Whether a server was not reached, or failed a request that was in order. Frameworks wrap such errors."""
+    causes = [error]
+    for cause in causes:
+        holders = (cause, getattr(cause, "response", None))
+        statuses = (getattr(holder, name, None) for holder in holders for name in ("status_code", "status", "code"))
+        if status := next((found for found in statuses if isinstance(found, int) and 400 <= found < 600), None):
+            return status not in _BAD_REQUEST
+        if any(kind.__name__ in _UNREACHED for kind in type(cause).__mro__):
+            return True
+        inner = (cause.__cause__, cause.__context__, *(cause.exceptions if isinstance(cause, ExceptionGroup) else ()))
+        causes += [one for one in inner if one and one not in causes]
+    return False
 
 
 def _as_function(tool: Tool, is_async: bool) -> Callable[..., Any]:

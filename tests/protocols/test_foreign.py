@@ -162,3 +162,25 @@ def test_own_agents_stand_beside_frameworks_and_their_spend_is_unknown(run, serv
         assert (cell["metrics"]["exact_match"], cell["model"]) == (1, "none")
         assert cell["model_calls"] is cell["input_tokens"] is cell["cost_usd"] is None
         assert "convergence_time_s" in cell["metrics"] and "input_tokens" not in cell["metrics"]
+
+
+@pytest.mark.parametrize(
+    "call",
+    [
+        "openai.OpenAI(base_url=URL, api_key='k', max_retries=0).chat.completions.create(model='m', messages=[])",
+        "httpx.post(URL + '/chat/completions', json=BODY).raise_for_status()",
+        "requests.post(URL + '/chat/completions', json=BODY).raise_for_status()",
+        "urllib.request.urlopen(URL + '/chat/completions', json.dumps(BODY).encode())",
+    ],
+)
+def test_a_fault_of_an_own_agents_provider_is_not_scored(run, serve, questions, call):
+    statuses = iter([429, 400])
+    server = serve(refuse=lambda _: (next(statuses), "no"))
+    Path("mine.py").write_text(
+        f"import json, httpx, openai, requests, urllib.request\nURL = '{server.url}'\n"
+        "BODY = {'model': 'm', 'messages': []}\n"
+        f"def agent(message):\n    try:\n        {call}\n"
+        "    except Exception as error:\n        raise RuntimeError('wrapped by a framework') from error"
+    )
+    run(*questions(1), "framework=own/python", "framework.function=mine.py:agent")
+    assert [episode.outcome for episode in journalled()] == ["infra_error", "agent_error"]
