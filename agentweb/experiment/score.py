@@ -5,13 +5,13 @@ import json
 import math
 import sys
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Container, Iterator, Mapping, Sequence
 from functools import cached_property
 
-from agentweb.analysis.scored import Rows, ScoredCell
+from agentweb.analysis.scored import FACTS, RATIOS, Rows, ScoredCell
 from agentweb.core.data import Json
 from agentweb.core.errors import UserError, describe
-from agentweb.core.interfaces import Scorer
+from agentweb.core.interfaces import AXES, Scorer
 from agentweb.core.progress import Progress
 from agentweb.core.records import Episode
 from agentweb.core.threads import Loop
@@ -27,6 +27,9 @@ from agentweb.models.settings import Price
 from agentweb.scoring.effort import effort
 from agentweb.scoring.values import ValueClassifier
 from agentweb.scoring.visibility import traffic
+
+_COLUMNS = ("cell", "cell_name", "name", "planned", "scored", "missing", *AXES, *FACTS, *RATIOS)
+"""What the tables of results hold besides scores and effort."""
 
 
 class Scoring:
@@ -107,14 +110,14 @@ class CellScorer:
         judge = EpisodeJudge(self._verdicts, episode.key) if self._verdicts else None
         scores: dict[str, float] = {}
         errors = []
+        metrics = effort(episode) | {"cost_usd": Spend().add(episode, self._prices).cost_usd}
         for name, scorer in self._scorers.items():
             try:
-                scores |= _numbers(await scorer.score(episode, example.gold, judge))
+                scores |= _numbers(await scorer.score(episode, example.gold, judge), {*scores, *metrics, *_COLUMNS})
             except (OSError, UserError):  # a full disk, or a judge that cannot start
                 raise
             except Exception as error:  # the score is missing, and is never 0
                 errors.append(f"{name}: {describe(error)}")
-        metrics = effort(episode) | {"cost_usd": Spend().add(episode, self._prices).cost_usd}
         facts = self._facts(episode) | {"score_error": "; ".join(errors) or None}
         if self._values:
             stability, stages = self._values.measure(episode)
@@ -143,8 +146,10 @@ class CellScorer:
         }
 
 
-def _numbers(scores: object) -> dict[str, float]:
-    numbers = {str(name): float(value) for name, value in dict(scores).items() if value is not None}  # type: ignore[call-overload]
+def _numbers(scores: Mapping[str, float | None], taken: Container[str]) -> dict[str, float]:
+    numbers = {str(name): float(value) for name, value in dict(scores).items() if value is not None}
+    if clashes := [name for name in numbers if name in taken]:
+        raise ValueError(f"another column is called {clashes[0]}, so give this metric another name")
     if odd := [name for name, value in numbers.items() if not math.isfinite(value)]:
         raise ValueError(f"{odd[0]} is not a finite number")
     return numbers

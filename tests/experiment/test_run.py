@@ -1,5 +1,6 @@
 import asyncio
 import json
+import re
 import shlex
 import shutil
 import socket
@@ -89,7 +90,7 @@ def test_with_the_endpoint_down_episodes_are_missing_and_the_status_is_1(questio
         assert main(["run", *questions(200), *model, "tracking=none", "name=down"]) == 1
     cell = only_cell(agentweb.load("down"))
     assert (cell["missing"], cell["metrics"]) == (200, {})
-    assert len(journalled()) <= 8 and "cannot connect" in capsys.readouterr().out
+    assert len(journalled()) <= 8 and re.search(r"cannot connect.*refused", capsys.readouterr().out)
 
 
 def test_an_endpoint_that_always_fails_is_given_up_soon(run, serve, questions):
@@ -218,3 +219,11 @@ def test_the_python_api_works_inside_a_running_loop(run, serve, questions):
         return run(*questions(), *serve().model())
 
     assert asyncio.run(notebook_cell()).complete
+
+
+@pytest.mark.parametrize("name", ["f1", "turns", "answer", "cell", "tusr"])
+def test_a_metric_cannot_take_the_name_of_another_column(run, serve, questions, name):
+    Path("metric.py").write_text(f"class M:\n    async def score(self, *_):\n        return {{'{name}': 7}}")
+    results = run(*questions(1), *serve("--text", "42").model(), "task.scorers.m._target_=metric.py:M")
+    assert results.episodes[["cell", "answer", "f1", "turns"]].values.tolist() == [[0, "42", 1, 1]]
+    assert not results.complete and f"another column is called {name}" in results.summary["notes"][0]
