@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Sequence
 
 from agentweb.analysis.scored import ScoredCell
+from agentweb.core.text import plural
 
 
 def _web_warnings(cells: Sequence[ScoredCell]) -> list[str]:
@@ -24,16 +25,18 @@ def warnings_of(cells: Sequence[ScoredCell]) -> list[str]:
     if missing := sum(cell.rows.missing for cell in cells):
         causes = sum((cell.rows.count("error", outcome="infra_error") for cell in cells), Counter[object]())
         cause = f" Most common cause: {causes.most_common(1)[0][0]}" if causes else ""
-        warnings.append(f"{missing:,} episodes are missing, and are in no mean. The same command runs them.{cause}")
+        warnings.append(
+            f"Missing, and in no mean: {plural(missing, 'episode')}. The same command runs what is missing.{cause}"
+        )
     if unscored := sum((cell.rows.count("score_error") for cell in cells), Counter[object]()):
         warnings.append(
-            f"{unscored.total():,} episodes lack a score. agentweb score tries them again, with no agent call. "
-            f"Most common cause: {unscored.most_common(1)[0][0]}"
+            f"A score is missing for {plural(unscored.total(), 'episode')}. agentweb score tries again, with no "
+            f"agent call. Most common cause: {unscored.most_common(1)[0][0]}"
         )
     for cell in cells:
         if crashes := cell.rows.count("error", outcome="agent_error"):
             warnings.append(
-                f"{cell.name}: the agent's loop failed in {crashes.total():,} episodes, which count as unanswered. "
+                f"{cell.name}: the agent's loop failed in {plural(crashes.total(), 'episode')}, counted as unanswered. "
                 f"Most often: {str(crashes.most_common(1)[0][0])[:300]}"
             )
     if as_text := {cell.labels["model"] for cell in cells if cell.rows.total("tool_calls_as_text")}:

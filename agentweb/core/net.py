@@ -86,6 +86,7 @@ async def fetch(session: aiohttp.ClientSession, method: str, url: str, timeout_s
             return Reply(response.status, bytes(body), _seconds(response.headers.get("Retry-After")))
     except (aiohttp.ClientConnectorError, aiohttp.ConnectionTimeoutError) as error:
         cause = getattr(error, "os_error", None) or "no reply"  # such as an unknown name, or a bad certificate
+        cause = "refused" if isinstance(cause, ConnectionRefusedError) else cause
         raise TransientError(f"cannot connect to {urlsplit(url).netloc} ({cause})", unreachable=True) from error
     except TimeoutError as error:
         raise TransientError(f"no reply in {timeout_s:g} s") from error

@@ -15,7 +15,7 @@ from agentweb.core.schemas import parse_arguments, violation
 from agentweb.models import prompted, requests
 from agentweb.models.endpoint import Endpoint
 from agentweb.models.gateway import Gateway
-from agentweb.models.upstream import ContextOverflowError
+from agentweb.models.upstream import WOULD_CUT, ContextOverflowError
 
 _SQUEEZES = (1.0, 0.6, 0.3, 0.1)
 _REASONING = ("reasoning_content", "reasoning")  # DeepSeek's name, and vLLM's
@@ -100,6 +100,9 @@ class Handle:
             span.data["messages"] = [self._trace.store(message) for message in fitted["messages"]]
             if "tools" in fitted:
                 span.data["tools"] = self._trace.store(fitted["tools"])
+            if self._model.cuts_prompts and requests.overflows(fitted, self._model):
+                faults.append(WOULD_CUT)
+                continue
             attempt = partial(self._gateway.attempt, self._endpoint, fitted, sending)
             try:
                 return await retrying(attempt, self._model.retries, self._model.backoff_s, faults)

@@ -48,15 +48,23 @@ def fit(body: Json, model: Model, squeeze: float = 1.0) -> Json:
     if longest := model.max_document_chars:
         body = _with_documents_cut(body, lambda _: longest)
     room = (model.context_window - model.max_tokens) * CHARACTERS_PER_TOKEN
-    texts = [prompted.text_of(message) for message in body["messages"]]
-    size = sum(map(len, texts)) + len(encode(body.get("tools", ""))) + 40 * len(texts)
-    if size <= room and squeeze == 1:
+    if (size := _characters(body)) <= room and squeeze == 1:
         return body
+    texts = map(prompted.text_of, body["messages"])
     documents = sum(len(match["text"]) for text in texts for match in DOCUMENT.finditer(text))
     if not documents:
         return body
     keep = min(1.0, max(0.02, (room - (size - documents)) / documents)) * squeeze
     return _with_documents_cut(body, lambda length: int(length * keep))
+
+
+def overflows(body: Json, model: Model) -> bool:
+    """By estimate, whether the prompt alone passes the model's context."""
+    return _characters(body) > model.context_window * CHARACTERS_PER_TOKEN
+
+
+def _characters(body: Json) -> int:
+    return sum(len(prompted.text_of(message)) + 40 for message in body["messages"]) + len(encode(body.get("tools", "")))
 
 
 def _with_documents_cut(body: Json, allowed: Callable[[int], int]) -> Json:

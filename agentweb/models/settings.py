@@ -57,6 +57,8 @@ class Model(Component):
     top_p: float | None = Field(None, gt=0, le=1)
     max_tokens: PositiveInt = 1024
     context_window: PositiveInt = 32768
+    cuts_prompts: bool = False
+    """The server shortens a prompt that is too long, where others refuse it. The gateway then does the refusing."""
     max_document_chars: PositiveInt | None = None
     max_turns: PositiveInt | None = None
     """A lower cap than the strategy's, for a model that searches until it is stopped."""

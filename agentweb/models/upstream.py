@@ -33,6 +33,7 @@ _SETTINGS = {
     r"does not support tools|--enable-auto-tool-choice": "tool_calls=prompted",
 }
 """How OpenAI, Ollama and vLLM refuse a field, and the setting that leaves it out."""
+WOULD_CUT = "the prompt exceeds the model's context, and its server would read only a part"
 _BROKEN_OFF = ("error", "abort", "insufficient_system_resource")  # finish reasons: OpenRouter's, vLLM's, DeepSeek's
 
 
@@ -49,9 +50,13 @@ async def exchange(session: aiohttp.ClientSession, endpoint: Endpoint, address: 
     if reply.status != 200:
         raise _refusal(reply, endpoint, address)
     try:
-        return _well_formed(decode(reply.body))
+        completion = _well_formed(decode(reply.body))
     except (ValueError, LookupError, TypeError, AttributeError):
         raise TransientError(f"the reply is no chat completion: {_excerpt(reply, key)}") from None
+    model, usage = endpoint.model, completion["usage"]
+    if model.cuts_prompts and usage and usage["prompt_tokens"] == model.context_window:  # the estimate was too low
+        raise ContextOverflowError(WOULD_CUT)
+    return completion
 
 
 def _refusal(reply: Reply, endpoint: Endpoint, address: Address) -> Exception:

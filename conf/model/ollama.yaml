@@ -2,8 +2,8 @@
 name: qwen2.5:7b
 provider:
   url: http://127.0.0.1:11434/v1
-# Ollama cuts a longer prompt without a word. Raise this together with OLLAMA_CONTEXT_LENGTH.
-context_window: 4096
+context_window: 4096  # raise it together with OLLAMA_CONTEXT_LENGTH
+cuts_prompts: true
 omit: [tool_choice]  # not every version honours it, so on the last turn the tools are withheld
 thinking_on: {reasoning_effort: medium}
 thinking_off: {reasoning_effort: none}

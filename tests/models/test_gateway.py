@@ -154,6 +154,18 @@ def test_a_reply_that_the_provider_broke_off_is_asked_for_again(run, serve, ques
     assert (metrics["exact_match"], metrics["model_retries"]) == (1, 1)
 
 
+@pytest.mark.parametrize(("question", "requests"), [("word " * 3000, 0), ("7" * 5000, 1)], ids=["long", "dense"])
+def test_an_answer_to_a_prompt_that_ollama_cuts_is_not_scored(run, serve, question, requests):
+    usage = {"prompt_tokens": 4096, "completion_tokens": 1}
+    reply = scripted_endpoint.http(200, {"choices": [{"message": {"content": "no"}}], "usage": usage})
+    server = serve(refuse=lambda _: reply)
+    write_jsonl(Path("long.jsonl"), [{"question": question, "answer": "7"}])
+    task = ("task=custom", "task.path=long.jsonl", "executor.episode_retries=0")
+    results = run(*task, "model=ollama", f"model.base_url={server.url}")
+    assert (only_cell(results)["missing"], len(server.requests)) == (1, requests)
+    assert "context_window" in results.summary["notes"][0]
+
+
 def test_tool_calls_written_as_text_are_explained(run, serve, questions):
     server = serve("--text", '<tool_call>{"name": "datetime", "arguments": {}}</tool_call>')
     notes = run(*questions(1), *server.model(), "task.tools=datetime").summary["notes"]
