@@ -87,10 +87,17 @@ def _rivals(group: Group) -> tuple[int | None, list[str]]:
     if count > 1 and pairs and not any(pair.mean or pair.error for pair in pairs):
         needed = max(count, round(3 / stats.MARGIN)) + 1
         return needed, [*sentences, f"They scored alike on every sample; {needed} such would show them equivalent."]
-    # The rival that is hardest to tell apart decides. With no spread to go by, assume two unrelated coin flips.
-    cases = [(pair.error * math.sqrt(pair.n), max(stats.MARGIN, abs(pair.mean))) for pair in pairs if pair.error]
-    spread, gap = max(cases or [(math.sqrt(0.5), stats.MARGIN)], key=lambda case: case[0] / case[1])
-    needed = max(count + 1, stats.samples_needed(spread, gap, others))
+    # The rival that is hardest to tell apart decides. One that has trailed by the same amount on every sample borrows
+    # the widest spread of the others, or else that of two unrelated coin flips.
+    spreads = [(pair.error or 0) * math.sqrt(pair.n) for pair in pairs]
+    assumed = max(spreads, default=0) or math.sqrt(0.5)
+    cases = [
+        (spread or assumed, max(stats.MARGIN, abs(pair.mean)))
+        for pair, spread in zip(pairs, spreads, strict=True)
+        if spread or (pair.mean and pair.n > 1)
+    ]
+    spread, gap = max(cases or [(assumed, stats.MARGIN)], key=lambda case: case[0] / case[1])
+    needed = max(count + 1, FEW_SAMPLES, stats.samples_needed(spread, gap, others))
     needed = math.ceil(needed / (step := 10 ** max(0, len(str(needed)) - 2))) * step
     return needed, [*sentences, f"About {needed:,} samples would show a difference of {gap:,.3f}."]
 

@@ -90,7 +90,9 @@ async def _serve(spec: CellSpec, listing: Listing, token: str | None, ready: Cal
             service = _site_service(stack, worker.gateway, site.name, agents=listing.agents)
             url = f"{base}/sites/{quote(site.name, safe='')}"
             host.mounts[f"sites/{site.name}/mcp"] = McpApp(service, _invoke)
-            host.mounts[f"sites/{site.name}/a2a"] = A2aApp(service, _invoke, f"{url}/a2a/", secured=bool(token))
+            host.mounts[f"sites/{site.name}/a2a"] = A2aApp(
+                service, _invoke, f"{url}/a2a/", secured=bool(token), also_0_3=True
+            )
             entry = {"site": site.name, "description": site.description, "mcp": f"{url}/mcp", "a2a": f"{url}/a2a/"}
             host.index.append(entry | ({"token_env": TOKEN_ENV} if token else {}))
         ready(f"Serving {len(host.index):,} sites. Their list, a corpus.sites_file, is at {base}/")

@@ -53,10 +53,14 @@ def agent_card(service: Service, url: str, *, secured: bool) -> types.AgentCard:
 
 
 class A2aApp:
-    def __init__(self, service: Service, invoke: Invoke, url: str, *, secured: bool) -> None:
+    def __init__(self, service: Service, invoke: Invoke, url: str, *, secured: bool, also_0_3: bool = False) -> None:
+        """`also_0_3` serves the clients of A2A 0.3 as well, which cannot read a 1.0 card."""
         card = agent_card(service, url, secured=secured)
+        if also_0_3:
+            card.supported_interfaces.add(url=url, protocol_binding="JSONRPC", protocol_version="0.3")
         self._handler = DefaultRequestHandler(_Skills(service, invoke), _RecentTasks(), card)
-        self._router = Router([*create_agent_card_routes(card), *create_jsonrpc_routes(self._handler, "/")])
+        calls = create_jsonrpc_routes(self._handler, "/", enable_v0_3_compat=also_0_3)
+        self._router = Router([*create_agent_card_routes(card), *calls])
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         await self._router(scope, receive, send)

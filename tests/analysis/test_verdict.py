@@ -44,7 +44,16 @@ def test_a_clear_winner_and_the_axis_that_matters(run, models):
 def test_too_few_samples_are_said_to_be_so(run, models):
     results = run(*models("p99,p00", count=4))
     assert "4 samples are too few" in results.verdict and len(results.summary["verdict"]["best"]) == 2
-    assert results.summary["verdict"]["groups"][0]["samples_needed"] > 4
+    assert results.summary["verdict"]["groups"][0]["samples_needed"] >= 30
+
+
+def test_the_samples_needed_allow_for_a_close_rival_whose_gap_has_not_varied(run, serve, questions):
+    def reply(request):
+        uneven = "42" if "answer 0" in request["messages"][1]["content"] else "no"
+        return {"right": "42", "close": "42 euros", "uneven": uneven}[request["model"]]
+
+    results = run(*questions(4), *serve(reply=reply).model(), "model.name=right,close,uneven")
+    assert "would show a difference of 0.333" in results.verdict
 
 
 def test_tasks_get_a_verdict_each(run, models):

@@ -65,6 +65,12 @@ def test_typescript_clients_and_a_sweep_call_agentweb_serve(started, serve, run,
     assert (seen["tools"], seen["first"]) == (["ask", "search"], "mars")
     assert seen["artifact"].startswith('Summary: Red.\n<document id="mars">')
 
+    card = httpx.get(f"{site['a2a']}.well-known/agent-card.json", trust_env=False).json()
+    message = {"messageId": "1", "role": "user", "parts": [{"kind": "text", "text": "red planet"}]}
+    request = {"jsonrpc": "2.0", "id": 1, "method": "message/send", "params": {"message": message}}  # A2A 0.3
+    task = httpx.post(card["url"], json=request, trust_env=False).json()["result"]
+    assert task["artifacts"][0]["parts"][0]["text"] == seen["artifact"]
+
     Path("sites.json").write_text(listing.text)
     write_jsonl("q.jsonl", [{"question": "red planet", "doc_ids": ["mars"]}])
     user = serve(
