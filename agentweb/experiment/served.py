@@ -44,7 +44,8 @@ class Served:
     def identity(self) -> Json:
         weights = weights_stamp(str(self.model.name)) if self.own else None
         started = {"vllm": self.model.vllm.identity} if self.server == "vllm" else {}
-        return parts.identity(self.model, {}) | {"server": self.server, "weights": weights} | started
+        thinking = {"thinking": fields} if (fields := self.model.thinking_fields) else {}
+        return parts.identity(self.model, {}) | {"server": self.server, "weights": weights} | started | thinking
 
     def check_key(self) -> None:
         if not self.own:

@@ -38,8 +38,7 @@ def shape(request: Json, model: Model, agent: AgentSpec, *, turn: int, seed: int
 
     sampling = {"temperature": model.temperature, "top_p": model.top_p, model.max_tokens_field: model.max_tokens}
     body |= {field: value for field, value in sampling.items() if value is not None} | {"seed": seed}
-    if model.thinking is not None:
-        body |= (model.thinking_on if model.thinking else model.thinking_off) or {}
+    body |= model.thinking_fields
     return {field: value for field, value in body.items() if field not in model.omit} | model.extra_body
 
 

@@ -37,10 +37,10 @@ class Provider(Settings):
 
 class Model(Component):
     prompts: ClassVar[tuple[Prompt, ...]] = prompted.PROMPTS
-    # Who serves the model enters its identity through `server` alone.
+    # Who serves the model enters its identity through `server` alone, and thinking through `thinking_fields`.
     incidental = frozenset(
         {"provider", "base_url", "deployment", "api_key_env", "open_weights", "price", "vllm", "limits"}
-        | {"timeout_s", "retries", "backoff_s"}
+        | {"thinking_on", "thinking_off", "timeout_s", "retries", "backoff_s"}
     )
 
     name: str | None = None
@@ -63,7 +63,7 @@ class Model(Component):
     max_turns: PositiveInt | None = None
     """A lower cap than the strategy's, for a model that searches until it is stopped."""
     thinking: bool | None = None
-    thinking_on: Json = {"chat_template_kwargs": {"enable_thinking": True}}
+    thinking_on: Json | None = {"chat_template_kwargs": {"enable_thinking": True}}
     thinking_off: Json | None = {"chat_template_kwargs": {"enable_thinking": False}}
     extra_body: Json = {}
 
@@ -87,6 +87,8 @@ class Model(Component):
             raise ValueError(f"max_tokens ({self.max_tokens}) must be below context_window ({self.context_window})")
         if self.thinking is False and self.thinking_off is None:
             raise ValueError(f"{self.name} always thinks, so thinking=false cannot be honoured")
+        if self.thinking and self.thinking_on is None:
+            raise ValueError(f"{self.name} is not known to think. Set thinking=null, or give thinking_on")
         return self
 
     def server(self, serve: Serve, key: str) -> str:
@@ -107,6 +109,11 @@ class Model(Component):
         if self.provider is None:
             raise UserError(f"serve=api: no provider is configured for {self.name}. Use serve=auto.")
         return self.provider.url
+
+    @property
+    def thinking_fields(self) -> Json:
+        """What `thinking` adds to each request."""
+        return {True: self.thinking_on, False: self.thinking_off, None: None}[self.thinking] or {}
 
     @property
     def key_env(self) -> str | None:

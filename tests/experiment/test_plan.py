@@ -40,6 +40,7 @@ def plan(*overrides):
         (["output_dir=questions.csv/out"], "Set output_dir"),
         (["model.base_url=localhost:8000"], "model.base_url: must be an address"),
         (["model.base_url=null"], "needs a server"),
+        (["model=openai", "model.thinking=true"], "not known to think"),
         (["budget.usd=1"], "budget.usd needs the price"),
         (["task.scorers.mine._target_=os.getcwd"], "has no score method"),
         (["model.limits.requests_per_second=1"], "Did you mean requests_per_minute?"),
@@ -54,6 +55,11 @@ def test_a_mistake_is_named_before_any_request(serve, questions, capsys, overrid
     assert main(["run", *questions(), *server.model(), *overrides]) == 2
     assert message in capsys.readouterr().err
     assert not server.requests
+
+
+def test_the_thinking_fields_that_are_sent_tell_cells_apart(run, serve, questions):
+    cells = run(*questions(1), *serve().model(), "model.thinking=true,null", "model.thinking_on.effort=low,high").cells
+    assert len(cells) == 3
 
 
 def test_no_key_and_no_address_says_how_to_get_going(capsys):
@@ -90,6 +96,7 @@ def test_unsupported_cells_are_listed_skips_in_a_sweep(questions):
     [
         (["task.limit=1", "trials=3", "executor.concurrency=1", "judge=smol", "model.timeout_s=5"], True),
         (["model.temperature=0", "strategy.depth=3", "model.price={input:1,output:1}"], True),
+        (["model.thinking_on.effort=high"], True),
         (["task.web.chromium=/opt/chrome", "model.limits.concurrency=1", "model.vllm.gpus=2"], True),
         (["task.web.submit_forms=true"], False),
         (["model.temperature=0.5"], False),
