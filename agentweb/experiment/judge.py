@@ -10,7 +10,7 @@ from agentweb.core.agents import AgentSpec
 from agentweb.core.answers import json_values
 from agentweb.core.component import Prompt
 from agentweb.core.data import Json, digest
-from agentweb.core.errors import AgentError, InfraError, JudgeError
+from agentweb.core.errors import AgentError, InfraError, JudgeError, UserError
 from agentweb.core.records import Trace
 from agentweb.core.schemas import json_format, violation
 from agentweb.experiment.ledger import Spend
@@ -84,7 +84,10 @@ class Verdicts:
             self._keep(record)
 
     def add(self, record: Json) -> None:
-        self._journal.append(record)
+        try:
+            self._journal.append(record)
+        except OSError as error:
+            raise UserError(f"Cannot write {self._journal.path} ({error}). Make room, and run this again.") from None
         self._keep(record)
 
     def _keep(self, record: Json) -> None:

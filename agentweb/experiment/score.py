@@ -114,7 +114,7 @@ class CellScorer:
         for name, scorer in self._scorers.items():
             try:
                 scores |= _numbers(await scorer.score(episode, example.gold, judge), {*scores, *metrics, *_COLUMNS})
-            except (OSError, UserError):  # a full disk, or a judge that cannot start
+            except UserError:  # a full disk, or a judge that cannot start
                 raise
             except Exception as error:  # the score is missing, and is never 0
                 errors.append(f"{name}: {describe(error)}")

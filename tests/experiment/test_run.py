@@ -206,8 +206,9 @@ def test_a_hung_tool_is_an_error_result_and_a_hung_episode_is_missing(run, serve
     assert only_cell(run(*overrides, "executor.episode_timeout_s=0.2"))["missing"] == 1
 
 
-def test_a_scorer_that_fails_gives_a_missing_score(run, serve, questions):
-    Path("metric.py").write_text("class Odd:\n    async def score(self, episode, gold, judge): return {'odd': 1 / 0}")
+@pytest.mark.parametrize("value", ["1 / 0", "open('absent')"])
+def test_a_scorer_that_fails_gives_a_missing_score(run, serve, questions, value):
+    Path("metric.py").write_text(f"class Odd:\n    async def score(self, *_): return {{'odd': {value}}}")
     results = run(*questions(), *serve().model(), "task.scorers.odd._target_=metric.py:Odd")
     cell = only_cell(results)
     assert (cell["missing_scores"], "odd" in cell["metrics"], "f1" in cell["metrics"]) == (3, False, True)

@@ -1,3 +1,4 @@
+import errno
 import json
 import re
 from pathlib import Path
@@ -5,7 +6,9 @@ from pathlib import Path
 import pytest
 
 import agentweb
+from agentweb import UserError
 from agentweb.cli.main import main
+from agentweb.journal import Journal
 from tests.support import only_cell, write_jsonl
 
 
@@ -117,3 +120,17 @@ def test_no_answer_scores_the_floor_without_the_judge(run, serve, research):
     judge = serve()
     metrics = only_cell(run(*research, *serve("--text", " ").model(), *judge.model("judge")))["metrics"]
     assert (metrics["kpr"], metrics["insight"], judge.requests) == (0, 0, [])
+
+
+def test_a_full_disk_stops_the_judging_before_more_is_paid_for(run, serve, questions, monkeypatch):
+    append, judge = Journal.append, serve("--text", '{"reason": "", "correct": true}')
+
+    def full(journal, record):
+        if journal.path.name == "verdicts.jsonl":
+            raise OSError(errno.ENOSPC, "No space left on device")
+        append(journal, record)
+
+    monkeypatch.setattr(Journal, "append", full)
+    with pytest.raises(UserError, match=r"verdicts\.jsonl.*No space"):
+        run(*questions(20), *serve().model(), *judge.model("judge"), "executor.concurrency=1")
+    assert len(judge.requests) == 1
