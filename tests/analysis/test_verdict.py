@@ -56,6 +56,12 @@ def test_the_samples_needed_allow_for_a_close_rival_whose_gap_has_not_varied(run
     assert "would show a difference of 0.333" in results.verdict
 
 
+@pytest.mark.parametrize(("count", "status"), [(20, 3), (200, 0)])
+def test_equal_scores_pass_a_strict_gate_only_on_enough_samples(run, models, count, status):
+    run(*models("p90,p90_again", count), "name=s")
+    assert main(["compare", "s:0", "s:1", "--margin", "0.02", "--strict"]) == status
+
+
 def test_tasks_get_a_verdict_each(run, models):
     sweep = models("p90,p40")
     Path("more.csv").write_text("question,answer\nWhat is answer 0?,42\nAnd answer 1?,42")
