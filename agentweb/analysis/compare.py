@@ -102,11 +102,8 @@ def _difference(
     if both.empty:
         raise UserError(f"{cells[0]['name']} and {cells[1]['name']} have no sample in common.")
     old, new = np.asarray(both, dtype=float).T
-    difference = stats.paired(new, old)
-    if (old == new).all() and 3 / len(old) >= margin:  # by the rule of three, a loss may just not have shown yet
-        return name, difference, difference
-    granted = stats.paired(old + margin, new) if lower_is_better(name) else stats.paired(new + margin, old)
-    return name, difference, granted
+    sides = (old, new) if lower_is_better(name) else (new, old)
+    return name, stats.paired(new, old), stats.granted(*sides, margin, in_units=name.endswith(("_s", "_usd")))
 
 
 def _figures(metric: str, difference: stats.Difference | None, p: float) -> str:

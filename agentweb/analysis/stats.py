@@ -3,7 +3,7 @@
 import itertools
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache
 
 import numpy as np
@@ -43,10 +43,19 @@ class Difference(Estimate):
     p: float
     """Two-sided."""
     test: str
+    of_fractions: bool
+    """Whether both sides' scores lie within [0, 1]."""
+
+    def allowing_for(self, margin: float) -> Estimate:
+        """Fractions that have seldom differed may yet do so. So when a gap of `margin` is to be ruled out, the error is
+        at least that of one side failing outright on such a share of the samples."""
+        if self.error is None or not self.of_fractions or margin >= 1:
+            return self
+        return replace(self, error=max(self.error, math.sqrt(margin * (1 - margin) / self.n)))
 
     def within(self, margin: float) -> bool:
         """Equivalence, by two one-sided tests."""
-        bounds = self.interval(1 - 2 * ALPHA)
+        bounds = self.allowing_for(margin).interval(1 - 2 * ALPHA)
         # With no spread at all, the rule of three bounds how often an unseen difference may occur.
         enough = bool(self.error) or 3 / self.n < margin
         return bool(bounds and enough and -margin < bounds[0] and bounds[1] < margin)
@@ -83,7 +92,7 @@ def mean_interval(values: Values, sites: Sites = None) -> tuple[float, float] | 
     if is_binary(known) and found.df == found.n - 1:
         wilson = stats.binomtest(int(known.sum()), found.n).proportion_ci(1 - ALPHA, "wilson")
         return float(wilson.low), float(wilson.high)
-    if known.min() < 0 or known.max() > 1:
+    if not _are_fractions(known):
         return bounds
     if not found.error:  # equal scores show only that any other is rare
         unseen = 1 - (ALPHA / 2) ** (1 / found.n)
@@ -109,7 +118,18 @@ def paired(first: Values, second: Values, sites: Sites = None) -> Difference | N
         test, p = "paired t", _t_test(estimate(differences))
     if found.df < found.n - 1:
         test, p = f"{test}, by site", max(p, _t_test(found))
-    return Difference(found.mean, found.n, found.error, found.df, p, test)
+    return Difference(found.mean, found.n, found.error, found.df, p, test, _are_fractions(first[both], second[both]))
+
+
+def granted(first: Values, second: Values, margin: float, *, in_units: bool = False) -> Difference | None:
+    """`first`'s advantage once it is granted the margin. Seconds and dollars are `in_units`, however small."""
+    plain, shifted = paired(first, second), paired(first + margin, second)
+    if plain is None or shifted is None or not margin or shifted.mean <= 0:
+        return shifted
+    # The margin makes a small win of every tie, which an exact test counts in full. So the t test must agree.
+    error = (plain if in_units else plain.allowing_for(margin)).error
+    p = max(shifted.p, _t_test(replace(shifted, error=error))) if error else shifted.p
+    return replace(shifted, p=min(p, plain.p) if plain.mean > 0 else p)  # what is shown to be better is no worse
 
 
 def holm(p_values: Sequence[float]) -> list[float]:
@@ -127,6 +147,10 @@ def samples_needed(spread: float, difference: float, rivals: int) -> int:
 
 def is_binary(values: Values) -> bool:
     return bool(np.isin(values, (0, 1)).all())
+
+
+def _are_fractions(*sides: Values) -> bool:
+    return all(side.min() >= 0 and side.max() <= 1 for side in sides)
 
 
 def _t_test(found: Estimate | None) -> float:

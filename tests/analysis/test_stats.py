@@ -126,7 +126,6 @@ def best_of(scores):
 
 
 @pytest.mark.slow
-@pytest.mark.slow
 @pytest.mark.parametrize("kind", ["graded", "0/1"])
 @pytest.mark.parametrize(("stacks", "choose"), [(2, best_of), (12, best_of), (2, race), (5, race)])
 def test_equal_stacks_rarely_yield_a_winner_and_a_barely_best_one_is_rarely_lost(stacks, choose, kind):
@@ -134,6 +133,24 @@ def test_equal_stacks_rarely_yield_a_winner_and_a_barely_best_one_is_rarely_lost
     kept = [one.survivors for one in kept] if choose is race else kept
     assert np.mean([len(rows) == 1 for rows in kept]) <= 0.05 + SLACK
     assert np.mean([0 not in rows for rows in kept]) <= 0.05 + SLACK
+
+
+@pytest.mark.parametrize("samples", [10, 100, 200])
+@pytest.mark.parametrize("gains", [0, 0.05])
+def test_a_stack_that_seldom_differs_but_is_worse_by_the_margin_is_rarely_cleared(samples, gains):
+    luck = np.random.default_rng(5).random((RUNS // 2, samples))
+    pairs = list(zip(1.0 * (luck < gains), 1.0 * (luck > 1 - gains - stats.MARGIN), strict=True))
+    advantages = [stats.granted(*pair, stats.MARGIN) for pair in pairs]
+    assert np.mean([found.mean > 0 and found.p < 0.05 for found in advantages]) <= 0.05
+    assert np.mean([stats.paired(*pair).within(stats.MARGIN) for pair in pairs]) <= 0.1
+
+
+def test_a_margin_does_not_hide_a_small_steady_gain():
+    assert stats.granted(A / 2 + 0.01, A / 2, 0.02).p < 0.05
+
+
+def test_small_costs_are_not_taken_for_fractions():
+    assert stats.granted(A / 1000, B / 1000, 0.001, in_units=True).p < 0.05 < stats.granted(A / 1000, B / 1000, 0.001).p
 
 
 def test_a_clear_winner_is_named():
