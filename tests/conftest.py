@@ -1,6 +1,7 @@
 import contextlib
 import logging
 import os
+import re
 
 import pytest
 from hypothesis import settings
@@ -63,6 +64,23 @@ def questions(tmp_path):
         return ["task=custom", "task.path=questions.csv"]
 
     return write
+
+
+@pytest.fixture
+def models(serve, questions):
+    """Overrides for a sweep in which a model such as `p70` is right on 70% of the questions."""
+
+    def reply(request):
+        number = int(re.search(r"answer (\d+)", request["messages"][1]["content"])[1])
+        return "42" if number * 37 % 100 < int(request["model"][1:3]) else "no" + " and so on" * len(request["model"])
+
+    server = serve(reply=reply)
+
+    def sweep(names, count=100):
+        return [*questions(count), *server.model(), f"model.name={names}"]
+
+    sweep.server = server
+    return sweep
 
 
 @pytest.fixture(scope="session")

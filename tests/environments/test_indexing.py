@@ -1,5 +1,4 @@
 import asyncio
-import json
 from pathlib import Path
 
 import numpy as np
@@ -115,4 +114,4 @@ async def test_indexing_on_ray_keeps_each_vector_with_its_page():
     write_jsonl("c.jsonl", [{"id": n, "text": f"Ray {n}" if n != 1100 else "A red planet"} for n in range(1200)])
     done = command("index", "c.jsonl", "executor=ray")
     assert "Starting Ray" in done.stderr and "1,200 pages" in done.stdout
-    assert json.dumps(await ids(await opened(path="c.jsonl"), "Mars", 1)) == '["1100"]'
+    assert await ids(await opened(path="c.jsonl"), "Mars", 1) == ["1100"]
