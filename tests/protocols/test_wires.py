@@ -116,9 +116,14 @@ def test_a_hundred_sites_and_64_episodes_at_once_attribute_every_call(run, serve
     server = serve("--text", ANSWER, "--latency-ms", 100, reply=reply)
     sweep = ("corpus=files", "corpus.path=c.jsonl", "task.path=q.jsonl", "task.limit=null", "strategy=multi_agent")
     results = run(*sweep, *server.model(), "protocol=mcp,a2a", "executor.concurrency=64")
-    assert results.complete and server.stats["peak_concurrency"] >= 32
+    assert results.complete
+    episodes = journalled()
+    in_flight = (
+        sum(0 <= one.started_at - other.started_at < other.duration_s for other in episodes) for one in episodes
+    )
+    assert max(in_flight) >= 64
     assert sum(cell["model_calls"] for cell in results.summary["cells"]) == len(server.requests) == 2 * 64 * 8
-    for episode in journalled():
+    for episode in episodes:
         sites = sites_for(episode.input["question"])
         assert {span.name for span in episode.of_kind("connect")} == {
             f"{s} {k}" for s in sites for k in ("agent", "index")
