@@ -9,7 +9,7 @@ import pandas as pd
 from scipy import stats
 
 from agentweb.analysis.scored import lower_is_better
-from agentweb.analysis.stats import ALPHA, Values
+from agentweb.analysis.stats import ALPHA, Values, holm
 
 
 @dataclass(frozen=True)
@@ -43,10 +43,11 @@ def pooled(axis: str, metric: str, levels: pd.Series, values: pd.Series) -> Pool
     name, result = (
         ("ANOVA", stats.f_oneway(*split.values())) if normal else ("Kruskal-Wallis", stats.kruskal(*split.values()))
     )
-    dunn = posthoc_dunn(table, "value", "level", p_adjust="holm")
+    dunn = posthoc_dunn(table, "value", "level")
     ranks = table["value"].rank().groupby(table["level"], sort=False).mean()
-    pairs = {(one, other): float(dunn.loc[one, other]) for one, other in itertools.combinations(split, 2)}
-    return Pooled(axis, metric, split, name, float(result.statistic), float(result.pvalue), ranks.to_dict(), pairs)
+    pairs = list(itertools.combinations(split, 2))
+    adjusted = dict(zip(pairs, holm([float(dunn.loc[pair]) for pair in pairs]), strict=True))
+    return Pooled(axis, metric, split, name, float(result.statistic), float(result.pvalue), ranks.to_dict(), adjusted)
 
 
 def stars(p: float) -> str:
