@@ -12,6 +12,7 @@ from importlib.metadata import version
 from pathlib import Path
 
 from agentweb.core.errors import UserError
+from agentweb.core.garbage import collecting_rarely
 
 _COMMANDS = {
     "sweeps": ("run", "plan", "index", "import-mastif", "serve"),
@@ -88,7 +89,8 @@ def main(argv: Sequence[str] | None = None) -> int:
     signal.signal(signal.SIGTERM, lambda *_: signal.raise_signal(signal.SIGINT))
     try:
         module = next(module for module, names in _COMMANDS.items() if words[0] in names)
-        return int(getattr(import_module(f"agentweb.cli.{module}"), words[0].replace("-", "_"))(arguments))
+        with collecting_rarely():
+            return int(getattr(import_module(f"agentweb.cli.{module}"), words[0].replace("-", "_"))(arguments))
     except (UserError, OSError) as error:
         print(f"agentweb: {error}", file=sys.stderr)
         return 2

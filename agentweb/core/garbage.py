@@ -1,4 +1,4 @@
-"""Python's cycle collector, which walks every imported module again and again while episodes run."""
+"""Python's cycle collector, which walks every module again and again while libraries load and episodes run."""
 
 import gc
 from collections.abc import Iterator

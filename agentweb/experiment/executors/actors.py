@@ -53,6 +53,7 @@ class NodeHelper(LocalEncoders, Depot):
     """It holds the node's encoders, and takes in its files."""
 
     def __init__(self, env: Mapping[str, str]) -> None:
+        collect_rarely()
         os.environ.update(env)
         LocalEncoders.__init__(self)
         Depot.__init__(self)

@@ -7,6 +7,7 @@ from itertools import chain, cycle
 from typing import Any
 
 from agentweb.core.errors import UserError
+from agentweb.core.garbage import collect_rarely
 from agentweb.environments.encoder import Encoder, Vectors
 from agentweb.experiment.executors.cluster import Cluster, reason_of
 from agentweb.experiment.executors.on_ray import Ray
@@ -15,6 +16,7 @@ from agentweb.experiment.executors.pool import MOST_WORKERS
 
 class _Embedder:
     def __init__(self, env: Mapping[str, str]) -> None:
+        collect_rarely()
         os.environ.update(env)
 
     def embed(self, encoder: Encoder, texts: list[str]) -> Vectors:

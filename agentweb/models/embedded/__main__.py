@@ -4,10 +4,13 @@ import argparse
 import asyncio
 import os
 
+from agentweb.core.garbage import collect_rarely
 from agentweb.models.embedded.launch import TOKEN_ENV
-from agentweb.models.embedded.server import Server
 
 if __name__ == "__main__":
+    collect_rarely()
+    from agentweb.models.embedded.server import Server  # torch loads faster after that
+
     parser = argparse.ArgumentParser()
     parser.add_argument("--model", nargs=2, action="append", metavar=("NAME", "FOLDER"), required=True)
     parser.add_argument("--host", required=True)
