@@ -9,7 +9,8 @@ TORCH := 2.13.0
 demo: $(READY)  ## two embedded models x five frameworks, on Ray
 	$(BIN)/python run.py +sweeps=demo
 
-test: lint browser  ## every check
+test: $(READY)  ## every check
+	@$(MAKE) --no-print-directory -j 2 lint browser
 	$(BIN)/pytest -n 2 --dist worksteal
 
 quick: $(READY)  ## the tests that load no Ray, MLflow, browser, framework or model
@@ -46,7 +47,7 @@ $(READY): pyproject.toml
 	test -x $(BIN)/pip || $(PYTHON) -m venv .venv
 	$(BIN)/pip install --quiet uv
 	@$(BIN)/pip show --quiet torch 2>/dev/null \
-		|| $(BIN)/pip install --quiet 'torch==$(TORCH)+cpu' 2>/dev/null \
+		|| $(BIN)/pip install --quiet --no-deps 'torch==$(TORCH)+cpu' 2>/dev/null \
 		|| $(INSTALL) --torch-backend cpu 'torch==$(TORCH)' \
 		|| echo "No CPU build of torch was found, so the default one will be installed."
 	$(INSTALL) --editable '.[dev]'

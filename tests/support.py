@@ -76,9 +76,10 @@ def command(*words, **options):
 
 def wait_for(condition, seconds=120):
     deadline = time.monotonic() + seconds
+    pause_s = 0.02
     while not (value := condition()):
         assert time.monotonic() < deadline, "waited in vain"
-        time.sleep(0.05)
+        time.sleep(pause_s := min(1.2 * pause_s, 0.3))  # looking takes CPU from what is awaited
     return value
 
 

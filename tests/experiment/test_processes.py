@@ -98,18 +98,9 @@ def test_a_whole_run_under_uv_from_a_long_path_copies_no_venv_and_connects_to_lo
     folder = tmp_path / (uuid.uuid4().hex * 5)
     folder.mkdir()
     server = serve("--tool-rounds", 1)
-    trace = [
-        "strace",
-        "-f",
-        "--seccomp-bpf",
-        "-qq",
-        "-e",
-        "trace=connect,sendto,sendmsg,bind",
-        "-s",
-        "0",
-        "-o",
-        "calls",
-    ]
+    # strace stops a thread at every call until it makes a traced one. Each begins with set_robust_list.
+    traced = "trace=connect,sendto,sendmsg,bind,set_robust_list"
+    trace = ["strace", "-f", "--seccomp-bpf", "-qq", "-e", traced, "-s", "0", "-o", "calls"]
     (folder / "pyproject.toml").write_text("[project]\nname = 'study'\nversion = '1'\ndependencies = ['absent-7f3a']")
     uv = [str(Path(sys.executable).with_name("uv")), "run", "--offline", "--no-sync", "--active"]
     words = ["run", "-m", *web, "model=qwen,mistral", f"model.base_url={server.url}", "framework=all"]
