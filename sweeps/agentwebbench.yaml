@@ -11,6 +11,8 @@ model:
   max_tokens: 8192
 strategy:
   max_turns: 15
+corpus:
+  passages: false  # one vector a page, as in the paper
 task:
   limit: null
 hydra:

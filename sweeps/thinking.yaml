@@ -7,6 +7,8 @@ defaults:
   - override /strategy: multi_agent
 name: thinking
 paper: agentwebbench
+corpus:
+  passages: false  # one vector a page, as in the paper
 task:
   limit: 100
 hydra:

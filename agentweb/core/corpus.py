@@ -3,7 +3,7 @@
 from abc import abstractmethod
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any, Protocol
+from typing import Any, ClassVar, Protocol
 
 from agentweb.core.component import Part
 from agentweb.core.data import Json
@@ -75,6 +75,9 @@ class Encoders(Protocol):
 
 class CorpusSource(Part):
     """An option of the `corpus` group."""
+
+    default_limit: ClassVar[int | None] = None
+    """How many of its own samples are taken unless `task.limit` says. None takes them all."""
 
     def describe(self, task: TaskInfo) -> TaskInfo:
         """The task's info, with what this corpus can do."""

@@ -75,6 +75,8 @@ class Brief:
     long_form: bool = False
     history: tuple[Json, ...] = ()
     """The conversation before `message`. See `AgentSpec.history`."""
+    is_stock: bool = False
+    """The instructions are agentweb's general ones, which an agent that has its own prompt can do without."""
 
 
 @dataclass(frozen=True, slots=True)

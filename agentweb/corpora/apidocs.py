@@ -12,6 +12,7 @@ from agentweb.corpora.local import Findings, LocalCorpus
 
 class ApiDocs(LocalCorpus):
     packages: ClassVar[tuple[str, ...]] = LIBRARIES
+    default_limit: ClassVar[int | None] = 20
 
     def fingerprint(self) -> Any:
         return "apidocs", self.version, {name: version(name) for name in (*LIBRARIES, "numpydoc")}

@@ -12,6 +12,7 @@ import numpy as np
 
 from agentweb.core.errors import UserError
 from agentweb.corpora.encoder import Encoder, Vectors
+from agentweb.corpora.passages import passage_counts, passages_of
 from agentweb.corpora.store import Store
 from agentweb.corpora.vectors import VectorFile
 from agentweb.system.disk import cache_dir
@@ -33,27 +34,35 @@ def embed_here(encoder: Encoder, batches: Iterable[list[str]]) -> Iterator[Vecto
     return map(encoder.documents, batches)
 
 
-def write_vectors(store: Store, encoder: Encoder, target: Path, embed: EmbedBatches) -> VectorFile:
-    """Write every row's vector to a file."""
+def write_vectors(
+    store: Store, encoder: Encoder, target: Path, embed: EmbedBatches, passage_tokens: int | None = None
+) -> VectorFile:
+    """Write the vector of every page to a file, or with `passage_tokens` those of its passages."""
     path = cache_dir("vectors") / f"{encoder.id}.v{FORMAT}.sqlite"
+    count = int(passage_counts(store, passage_tokens).sum()) if passage_tokens else len(store)
+
+    def write() -> VectorFile:
+        texts = (text[:MAX_CHARS] for page in store for text in passages_of(page, passage_tokens))
+        with Progress("Embedding passages" if passage_tokens else "Embedding pages", count) as progress:
+            _write_vectors(texts, encoder, target, embed, path, progress)
+        return VectorFile(target, (count, target.stat().st_size // 4 // count))
+
     try:
-        return _write_vectors(store, encoder, target, embed, path)
+        return write()
     except sqlite3.DatabaseError as error:
         if not is_damage(error):
             raise UserError(f"Cannot keep vectors in {path}: {error}. Set AGENTWEB_CACHE.") from error
         log.warning("%s is damaged (%s), so it is made again.", path, error)
     path.unlink()
-    return _write_vectors(store, encoder, target, embed, path)
+    return write()
 
 
-def _write_vectors(store: Store, encoder: Encoder, target: Path, embed: EmbedBatches, path: Path) -> VectorFile:
-    with (
-        closing(sqlite3.connect(path, timeout=600)) as cache,
-        Progress("Embedding pages", len(store)) as progress,
-        target.open("wb") as output,
-    ):
+def _write_vectors(
+    texts: Iterator[str], encoder: Encoder, target: Path, embed: EmbedBatches, path: Path, progress: Progress
+) -> None:
+    with closing(sqlite3.connect(path, timeout=600)) as cache, target.open("wb") as output:
         cache.execute("CREATE TABLE IF NOT EXISTS vectors (text_hash BLOB PRIMARY KEY, vector BLOB)")
-        batches, ahead = itertools.tee(_batches(store, cache))
+        batches, ahead = itertools.tee(_batches(texts, cache))
         embedded = embed(encoder, (list(new.values()) for _, _, new in ahead))
         for vectors, (keys, known, new) in zip(embedded, batches, strict=True):
             made = dict(zip(new, map(np.ndarray.tobytes, vectors), strict=True))
@@ -61,14 +70,12 @@ def _write_vectors(store: Store, encoder: Encoder, target: Path, embed: EmbedBat
                 cache.executemany("INSERT OR REPLACE INTO vectors VALUES (?, ?)", made.items())
             output.writelines(known.get(key) or made[key] for key in keys)
             progress.advance(len(keys))
-    return VectorFile(target, (len(store), target.stat().st_size // 4 // len(store)))
 
 
 def _batches(
-    store: Store, cache: sqlite3.Connection
+    texts: Iterator[str], cache: sqlite3.Connection
 ) -> Iterator[tuple[list[bytes], dict[bytes, bytes], dict[bytes, str]]]:
-    """For each batch of pages: their keys, the vectors that are cached, and the texts of the others."""
-    texts = (f"{page.title} {page.text[:MAX_CHARS]}".strip() for page in store)
+    """For each batch of texts: their keys, the vectors that are cached, and the texts of the others."""
     for batch in iter(lambda: list(itertools.islice(texts, BATCH)), []):
         keys = [hashlib.sha256(text.encode()).digest()[:16] for text in batch]
         marks = ",".join("?" * len(keys))

@@ -17,28 +17,52 @@ from agentweb.corpora.vectors import Rows, VectorFile
 from agentweb.system.disk import check_format, write_whole
 from agentweb.system.progress import Progress
 
-FORMAT = 1
+FORMAT = 2
+"""An index has format 2 if it has passages: `passages.npy` then says how many vectors each page has."""
+
+_PASSAGES = "passages.npy"
 MANIFEST = "index.json"
 MAX_LISTS = 512
 """Fixed, so that the cost of adding a page does not grow with its site."""
 
 
-def write_index(folder: Path, store: Store, vectors: VectorFile, sites: Mapping[str, Rows], exact_up_to: int) -> None:
-    """Sites that an interrupted build has finished are kept."""
-    site_of = np.empty(len(vectors), np.int32)
-    with Progress("Indexing pages", len(vectors), quiet_if_quick=True) as progress:
+def write_index(
+    folder: Path, store: Store, vectors: VectorFile, sites: Mapping[str, Rows], exact_up_to: int, counts: Rows
+) -> None:
+    """`counts` says how many vectors each page has. Sites that an interrupted build has finished are kept."""
+    site_of, means, firsts = np.empty(len(store), np.int32), [], np.cumsum(counts) - counts
+    with Progress("Indexing pages", len(store), quiet_if_quick=True) as progress:
         for number, rows in enumerate(sites.values()):
+            places = vector_places(firsts[rows], counts[rows])
             if not (folder / f"site-{number}.sketch").exists():
-                _write_site(folder / f"site-{number}", vectors, rows, exact=len(rows) <= exact_up_to)
+                _write_site(folder / f"site-{number}", vectors, places, exact=len(places) <= exact_up_to)
+            means.append(vectors[sample_of(places)].mean(axis=0))
             site_of[rows] = number
             progress.advance(len(rows))
     np.save(folder / "site_of.npy", site_of)
     np.save(folder / "rows.npy", np.concatenate(list(sites.values())))
-    means = np.stack([vectors[sample_of(rows)].mean(axis=0) for rows in sites.values()])
     np.save(folder / "means.npy", means / np.linalg.norm(means, axis=1, keepdims=True).clip(1e-9))
     descriptions = derive_descriptions(store, sites)
     listed = [{"name": name, "pages": len(rows), "description": descriptions[name]} for name, rows in sites.items()]
-    write_whole(folder / MANIFEST, json.dumps({"format": FORMAT, "sites": listed}, indent=1))  # last: it marks it whole
+    write_manifest(folder, {"sites": listed}, counts)
+
+
+def write_manifest(folder: Path, manifest: Json, counts: Rows) -> None:
+    """Last of all, since it marks the index as whole."""
+    has_passages = bool((counts > 1).any())
+    if has_passages:
+        np.save(folder / _PASSAGES, counts)
+    write_whole(folder / MANIFEST, json.dumps({"format": FORMAT if has_passages else 1} | manifest, indent=1))
+
+
+def stored_counts(folder: Path) -> Rows | None:
+    """How many vectors each page has, or None if each has one."""
+    return np.load(folder / _PASSAGES) if (folder / _PASSAGES).exists() else None
+
+
+def vector_places(firsts: Rows, counts: Rows) -> Rows:
+    """The places of some pages' vectors, given where each page's begin and how many it has."""
+    return np.asarray(np.repeat(firsts - (np.cumsum(counts) - counts), counts) + np.arange(counts.sum()))
 
 
 def _write_site(stem: Path, vectors: VectorFile, rows: Rows, *, exact: bool) -> None:

@@ -1,5 +1,6 @@
 """Searching an index. Central search is the merge of the sites' results."""
 
+import itertools
 import math
 from collections.abc import Mapping
 from dataclasses import replace
@@ -13,8 +14,9 @@ from agentweb.core.component import Settings
 from agentweb.core.corpus import Encoders, Site
 from agentweb.core.documents import Document
 from agentweb.corpora.encoder import Encoder, Vectors
-from agentweb.corpora.index import listed_sites
+from agentweb.corpora.index import listed_sites, stored_counts
 from agentweb.corpora.lexical import FUSED, Hit, Lexical, best_first, fuse
+from agentweb.corpora.passages import PASSAGE_TOKENS, best_passages
 from agentweb.corpora.site_pages import SitePages
 from agentweb.corpora.store import Store
 from agentweb.corpora.vectors import Rows
@@ -23,15 +25,23 @@ from agentweb.system.threads import in_thread
 _BLOCKS_THE_LOOP = 200_000
 """A central search of this many pages is run in a thread."""
 
+_RERANKED_PASSAGES, _RERANKED_CHARS = 4, 4000
+
 
 class SearchSettings(Settings):
     encoder: Encoder = Encoder()
+    passages: bool = True
+    """Whether a long page gets a vector for each of its passages. If not, only its start is read."""
     retrieval: Literal["dense", "lexical", "hybrid"] = "dense"
     reranker: str | None = None
     """A cross-encoder, which puts the first `rerank_depth` results in a new order."""
     rerank_depth: PositiveInt = 20
     probed: float = Field(default=0.125, gt=0, le=1)
     """The share of a compressed site's lists that a search reads."""
+
+    @property
+    def passage_tokens(self) -> int | None:
+        return min(PASSAGE_TOKENS, self.encoder.max_tokens or PASSAGE_TOKENS) if self.passages else None
 
 
 class IndexedCorpus:
@@ -47,6 +57,9 @@ class IndexedCorpus:
         self._lexical = None if settings.retrieval == "dense" else Lexical(folder)
         self.sites: dict[str, Site] = {}
         self._indexes: dict[str, tuple[Any, Rows]] = {}
+        """For each site its vectors, and the row of each one's page."""
+        self._rows: dict[str, Rows] = {}
+        counts = stored_counts(folder)
         rows, start = np.load(folder / "rows.npy", mmap_mode="r"), 0
         for number, site in enumerate(listed_sites(folder)):
             # Mapped, so that the workers of one machine share one copy.
@@ -55,7 +68,8 @@ class IndexedCorpus:
                 index.nprobe = math.ceil(settings.probed * index.nlist)
             self.sites[site["name"]] = Site(site["name"], site["description"])
             end = start + site["pages"]
-            self._indexes[site["name"]] = index, np.asarray(rows[start:end])
+            own = self._rows[site["name"]] = np.asarray(rows[start:end])
+            self._indexes[site["name"]] = index, own if counts is None else np.repeat(own, counts[own])
             start = end
         self._names = list(self._indexes)
         for name, given in listed.items():
@@ -72,9 +86,7 @@ class IndexedCorpus:
         hits = await self._hits(query, max(depth, self._settings.rerank_depth) if reranker else depth, site)
         found = self._documents(hits, site)
         if reranker and found:
-            scores = await self._encoders.rerank(
-                reranker, query, [f"{page.title} {page.text[:4000]}" for page in found]
-            )
+            scores = await self._reranked(reranker, query, found)
             order = best_first(list(zip(scores, range(len(found)), strict=True)))
             found = [replace(found[place], score=score) for score, place in order]
         return found[:depth]
@@ -89,10 +101,18 @@ class IndexedCorpus:
         return (self._folder / f"site-{self._names.index(site)}.sketch").read_bytes() if site in self._indexes else b""
 
     def pages(self, site: str) -> Mapping[str, Document]:
-        return SitePages(self._store, site, self._indexes[site][1] if site in self._indexes else ())
+        return SitePages(self._store, site, self._rows.get(site, ()))
 
     async def close(self) -> None:
         self._store.close()
+
+    async def _reranked(self, reranker: str, query: str, pages: list[Document]) -> list[float]:
+        """Each page has the score of its best passage."""
+        tokens = self._settings.passage_tokens
+        passages = [best_passages(page, query, tokens, _RERANKED_PASSAGES) for page in pages]
+        texts = [text[:_RERANKED_CHARS] for own in passages for text in own]
+        scores = iter(await self._encoders.rerank(reranker, query, texts))
+        return [max(itertools.islice(scores, len(own))) for own in passages]
 
     def _documents(self, hits: list[Hit], site: str | None) -> list[Document]:
         pages = self._store.texts([row for _, row in hits])
@@ -104,7 +124,7 @@ class IndexedCorpus:
     async def _hits(self, query: str, depth: int, site: str | None) -> list[Hit]:
         if self._lexical is None:
             return await self._dense(query, depth, site)
-        among = None if site is None else self._indexes[site][1]
+        among = None if site is None else self._rows[site]
         if self._settings.retrieval == "lexical":
             return self._lexical.search(query, depth, among)
         each = max(depth, FUSED)
@@ -123,6 +143,14 @@ class IndexedCorpus:
 
 
 def _nearest(index: Any, rows: Rows, vector: Vectors, depth: int) -> list[Hit]:
-    scores, places = index.search(vector, min(depth, len(rows)))
-    found = zip(scores.tolist()[0], places.tolist()[0], strict=True)
-    return [(score, rows.item(place)) for score, place in found if place >= 0]  # FAISS pads with -1
+    """A page has the score of its best passage. The search goes deeper until it has `depth` pages."""
+    wanted = depth
+    while True:
+        scores, places = index.search(vector, min(wanted, len(rows)))
+        best: dict[int, float] = {}
+        for score, place in zip(scores.tolist()[0], places.tolist()[0], strict=True):
+            if place >= 0:  # FAISS pads with -1
+                best.setdefault(rows.item(place), score)
+        if len(best) >= depth or wanted >= len(rows) or places[0, -1] < 0:
+            return [(score, row) for row, score in best.items()][:depth]
+        wanted *= 4

@@ -40,9 +40,12 @@ def inspect_index(folder: Path) -> Path | None:
             file = folder / f"{name}.npy"
             if len(np.load(file, mmap_mode="r")) != length:
                 return file
-        for number, pages in enumerate(sizes):
+        counts = index.stored_counts(folder)
+        if counts is not None:
+            sizes = np.bincount(np.load(folder / "site_of.npy"), counts).astype(int).tolist()
+        for number, vectors in enumerate(sizes):
             file = folder / f"site-{number}.faiss"
-            if faiss.read_index(str(file)).ntotal != pages:
+            if faiss.read_index(str(file)).ntotal != vectors:
                 return file
             file = file.with_suffix(".sketch")
             Sketch.from_bytes(file.read_bytes())

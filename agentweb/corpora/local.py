@@ -8,9 +8,11 @@ from abc import abstractmethod
 from collections.abc import Iterable, Iterator
 from contextlib import closing
 from dataclasses import asdict, dataclass, field, replace
+from functools import cache
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 from filelock import FileLock
 from pydantic import PositiveInt
 
@@ -24,6 +26,7 @@ from agentweb.corpora import index, lexical
 from agentweb.corpora.embedding import EmbedBatches, embed_here, write_vectors
 from agentweb.corpora.indexed import IndexedCorpus, SearchSettings
 from agentweb.corpora.inspection import inspect_index, inspect_source, inspect_store
+from agentweb.corpora.passages import has_long_page, passage_counts
 from agentweb.corpora.seals import is_whole, seal, unseal
 from agentweb.corpora.site_list import all_local, from_records, list_digest, read_site_list, to_records
 from agentweb.corpora.sites import named_sites, topical_sites
@@ -36,6 +39,9 @@ from agentweb.system.weights import fetch_weights
 log = logging.getLogger(__name__)
 READER_VERSION = 1
 """Raise it when the same files would be read differently."""
+
+INDEXER_VERSION = 1
+"""Raise it when the same vectors would be indexed differently."""
 
 
 @dataclass
@@ -78,8 +84,14 @@ def _read_before(path: Path) -> Json | None:
     return source if pages.exists() and is_whole(pages, inspect_store) else None
 
 
+@cache
+def _has_long_page(documents: str, tokens: int) -> bool:
+    with closing(Store(store_path(documents))) as store:
+        return has_long_page(store, tokens)
+
+
 class LocalCorpus(Component, SearchSettings, CorpusSource):
-    incidental = frozenset({"sites_file", "vectors"})  # their content is in the digest
+    incidental = frozenset({"sites_file", "vectors", "passages"})  # what they change is in the digest
 
     vectors: Path | None = None
     """Precomputed by `encoder`, which is still needed for queries."""
@@ -97,6 +109,10 @@ class LocalCorpus(Component, SearchSettings, CorpusSource):
     @abstractmethod
     def read(self, findings: Findings) -> Iterator[tuple[str, Document]]:
         """Each page, with the place that it came from."""
+
+    @property
+    def passage_tokens(self) -> int | None:
+        return None if self.vectors else super().passage_tokens
 
     def describe(self, task: TaskInfo) -> TaskInfo:
         local, cosines = all_local(self.sites_file), self.retrieval == "dense" and not self.reranker
@@ -120,7 +136,7 @@ class LocalCorpus(Component, SearchSettings, CorpusSource):
     def build(self, embed: EmbedBatches = embed_here) -> Json:
         catalog = self.catalog()
         documents, vectors = catalog.documents, self._vectors_id(vars(catalog))
-        folder = cache_dir("indexes", digest(index.FORMAT, documents, vectors, self.sites, self.exact_up_to))
+        folder = cache_dir("indexes", digest(INDEXER_VERSION, documents, vectors, self.sites, self.exact_up_to))
         weights = {self.encoder.name: self.encoder.folder()}
         weights |= {self.reranker: fetch_weights(self.reranker)} if self.reranker else {}
         with FileLock(folder / "lock"), closing(Store(store_path(documents))) as store:
@@ -173,14 +189,18 @@ class LocalCorpus(Component, SearchSettings, CorpusSource):
         if self.vectors:
             vectors = VectorFile.precomputed(self.vectors.expanduser(), len(store), left_out)
         else:
-            vectors = write_vectors(store, self.encoder, scratch, embed)
-        sites = topical_sites(vectors, self.sites) if self.sites else named_sites(store)
-        index.write_index(folder, store, vectors, sites, self.exact_up_to)
+            vectors = write_vectors(store, self.encoder, scratch, embed, self.passage_tokens)
+        is_split = len(vectors) > len(store)
+        counts = passage_counts(store, self.passage_tokens) if is_split else np.ones(len(store), np.int64)
+        sites = topical_sites(vectors, self.sites, np.cumsum(counts) - counts) if self.sites else named_sites(store)
+        index.write_index(folder, store, vectors, sites, self.exact_up_to, counts)
         scratch.unlink(missing_ok=True)
 
     def _vectors_id(self, source: Json) -> str:
         if self.vectors is None:
-            return self.encoder.id
+            tokens = self.passage_tokens
+            is_split = tokens and _has_long_page(source["documents"], tokens)
+            return digest(self.encoder.id, tokens) if is_split else self.encoder.id
         path = self.vectors.expanduser()
         with closing(Store(store_path(source["documents"]))) as store:
             VectorFile.precomputed(path, len(store), source["left_out"])

@@ -22,13 +22,13 @@ def named_sites(store: Store) -> dict[str, Rows]:
     return _grouped(labels, [site or unnamed for site in numbers])
 
 
-def topical_sites(vectors: VectorFile, count: int) -> dict[str, Rows]:
-    """Split pages into sites by k-means, the same way each time."""
+def topical_sites(vectors: VectorFile, count: int, of_pages: Rows) -> dict[str, Rows]:
+    """Split pages into sites by k-means, the same way each time. `of_pages` picks one vector for each page."""
     import faiss
 
     means = faiss.Kmeans(vectors.shape[1], count, niter=25, spherical=True, seed=0, min_points_per_centroid=1)
-    means.train(vectors[sample_of(np.arange(len(vectors)), 256 * count)])
-    labels = np.concatenate([means.assign(piece)[1] for piece in vectors.pieces(np.arange(len(vectors)))])
+    means.train(vectors[sample_of(of_pages, 256 * count)])
+    labels = np.concatenate([means.assign(piece)[1] for piece in vectors.pieces(of_pages)])
     return _grouped(labels, [f"topic-{number + 1:0{len(str(count))}}" for number in range(count)])
 
 

@@ -1,16 +1,17 @@
 """`corpus=files`: the user's own pages, in any of the layouts that collections come in."""
 
+import re
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 from agentweb.core.data import digest
 from agentweb.core.documents import Document
 from agentweb.core.errors import UserError
 from agentweb.core.samples import Example, Sample
-from agentweb.core.text import counted, encodable
+from agentweb.core.text import counted, encodable, plural
 from agentweb.corpora.local import Findings, LocalCorpus
 from agentweb.corpora.site_list import host_of
 from agentweb.files import pages
@@ -21,9 +22,12 @@ from agentweb.files.tables import read_rows
 from agentweb.files.text import Encoding, UserFile, whole_file
 
 Pages = Iterator[tuple[str, Document]]
-_READING = 2
+_READING = 3
 """Raise it when the same files would be read differently. Pages that come out the same keep their index."""
 _ENCODING_KEY = "corpus.encoding"
+_TABLE_NAMES = ("corpus", "documents", "collection")
+_TABLE_SUFFIXES = (".json", ".jsonl", ".csv", ".tsv", ".xlsx", ".parquet", ".gz")
+_ABOUT_A_COLLECTION = re.compile("readme|license|licence|source|notice|citation|changelog|queries|topics|qrels")
 _COLUMNS = {
     "id": ["doc_id", "docno", "document_id", "corpus_id", "pid"],
     "text": ["content", "contents", "body", "passage", "abstract"],
@@ -35,13 +39,15 @@ _COLUMNS = {
 
 
 class Files(LocalCorpus):
-    incidental = LocalCorpus.incidental | {"path", "columns", "split", "duplicates", "encoding"}
+    incidental = LocalCorpus.incidental | {"path", "columns", "split", "duplicates", "encoding", "links"}
 
     path: Path | tuple[Path, ...]
     columns: dict[str, str] = {}
     encoding: Encoding | None = None
     split: str = "test"
     """Which of a BEIR folder's qrels to use."""
+    links: Literal["follow", "inside"] = "follow"
+    """With `inside`, a symbolic link that leads out of the corpus is refused."""
 
     @property
     def _paths(self) -> list[Path]:
@@ -53,15 +59,28 @@ class Files(LocalCorpus):
 
     def fingerprint(self) -> Any:
         files = [file for path in self._paths for file in (_files_under(path) if path.is_dir() else [path])]
+        if self.links == "inside":
+            self._refuse_links_out(files)
         stats = {str(file.resolve()): file.stat() for file in files}
         stamps = [(name, stat.st_size, stat.st_mtime_ns, stat.st_ctime_ns) for name, stat in stats.items()]
         roots = [str(path.resolve()) for path in self._paths]
         return _READING, roots, stamps, self.columns, self.split, self.encoding
 
+    def _refuse_links_out(self, files: list[Path]) -> None:
+        roots = [path.resolve() for path in self._paths]
+        for file in files:
+            if not any(map(file.resolve().is_relative_to, roots)):
+                raise UserError(
+                    f"{file} is a link to {file.resolve()}, which lies outside the corpus. Remove the link, or set "
+                    "corpus.links=follow if others may read that too."
+                )
+
     def read(self, findings: Findings) -> Pages:
         paths = self._paths
         if len(paths) == 1 and paths[0].is_dir() and not _table_in(paths[0]):
-            paths = [folder for folder in sorted(paths[0].iterdir()) if _table_in(folder)] or paths
+            collections = _collections_in(paths[0])
+            if collections and not _has_pages(paths[0], but=collections):
+                paths = collections
         if len(paths) == 1:
             return self._read_one(paths[0], findings)
         if len({path.resolve().stem for path in paths}) < len(paths):
@@ -83,7 +102,7 @@ class Files(LocalCorpus):
     def _read_one(self, path: Path, findings: Findings) -> Pages:
         table = _table_in(path) if path.is_dir() else path
         if not table:
-            return _read_folder(path, self.encoding, findings)
+            return self._read_mixed(path, findings)
         file = UserFile(table, self.encoding, _ENCODING_KEY)
         findings.notes += file.notes()
         if path.is_dir():
@@ -95,6 +114,25 @@ class Files(LocalCorpus):
             findings.notes += found.questions.notes
             return ((str(path), page) for page in found.documents.values())
         return self._read_table(file)
+
+    def _read_mixed(self, root: Path, findings: Findings) -> Pages:
+        """A folder of pages. A collection among them is a site, and a table of documents adds to its folder's site."""
+        collections = _collections_in(root)
+        files = [file for file in _files_under(root) if not any(map(file.is_relative_to, collections))]
+        tables = [file for file in files if _stem(file) in _TABLE_NAMES and file.suffix.lower() in _TABLE_SUFFIXES]
+        yield from _read_pages(root, [file for file in files if file not in tables], self.encoding, findings)
+
+        for table in tables:
+            name = encodable(table.relative_to(root).as_posix())
+            try:
+                found = list(self._read_table(UserFile(table, self.encoding, _ENCODING_KEY)))
+            except UserError as error:  # data that a page loads, and only happens to be called so
+                findings.notes.append(f"Left out {name}, which is no table of documents: {error}")
+                continue
+            for where, page in found:
+                yield where, replace(page, id=f"{name}/{page.id}", site=_site_of(name) or page.site)
+        for collection in collections:
+            yield from self._read_as_site(collection, findings)
 
     def _read_table(self, file: UserFile) -> Pages:
         for row in read_rows(file, Columns(_COLUMNS, ["text"], self.columns, "corpus.columns")):
@@ -123,13 +161,16 @@ class Files(LocalCorpus):
             findings.notes += dataset.notes
 
 
-def _read_folder(root: Path, encoding: str | None, findings: Findings) -> Pages:
+def _site_of(name: str) -> str:
     """Each folder directly under the root is a site."""
+    return name.partition("/")[0] if "/" in name else ""
+
+
+def _read_pages(root: Path, files: list[Path], encoding: str | None, findings: Findings) -> Pages:
     other, unreadable, count = [], [], 0
     guessed: dict[str, list[str]] = {}
-    for file in _files_under(root):
-        relative = file.relative_to(root)
-        name = encodable(relative.as_posix())
+    for file in files:
+        name = encodable(file.relative_to(root).as_posix())
         if file.suffix.lower() not in pages.SUFFIXES:
             other.append(name)
             continue
@@ -141,10 +182,16 @@ def _read_folder(root: Path, encoding: str | None, findings: Findings) -> Pages:
         count += 1
         if guessed_encoding:
             guessed.setdefault(guessed_encoding, []).append(name)
-        yield str(file), Document(name, text, title, name.partition("/")[0] if len(relative.parts) > 1 else "")
+        yield str(file), Document(name, text, title, _site_of(name))
+    if unreadable:
+        raise UserError(
+            f"corpus.path: {plural(len(unreadable), 'page')} cannot be read. Mend or remove each:\n  "
+            + "\n  ".join(unreadable[:20])
+        )
     if not count:
-        why = unreadable[0] if unreadable else "It needs HTML, Markdown, text or PDF pages, or a corpus.jsonl."
-        raise UserError(f"corpus.path: {root} holds no readable page. {why}")
+        raise UserError(
+            f"corpus.path: {root} holds no page. It needs HTML, Markdown, text or PDF pages, or a corpus.jsonl."
+        )
     if other:
         kinds = Counter(Path(name).suffix.lower() or "with no suffix" for name in other).most_common(5)
         listed = ", ".join(f"{number:,} {suffix}" for suffix, number in kinds)
@@ -153,8 +200,6 @@ def _read_folder(root: Path, encoding: str | None, findings: Findings) -> Pages:
         findings.notes.append(
             f"Read {counted(names, 'page')} as {guessed_encoding}, not UTF-8. If that garbles any, set {_ENCODING_KEY}."
         )
-    if unreadable:
-        findings.notes.append(f"Left out {counted(unreadable, 'unreadable page')}.")
 
 
 def _files_under(folder: Path, above: frozenset[Path] = frozenset()) -> Iterator[Path]:
@@ -175,10 +220,22 @@ def _files_under(folder: Path, above: frozenset[Path] = frozenset()) -> Iterator
 
 
 def _table_in(folder: Path) -> Path | None:
-    """A collection's table of documents. A page that happens to be called so is none."""
-    table = _named(folder, "corpus", "documents", "collection") if folder.is_dir() else None
-    is_a_page = table and table.suffix.lower() in pages.SUFFIXES and not any(folder.glob("qrels*"))
-    return None if is_a_page else table
+    """A collection's table of documents. A folder that has pages too is a collection only if it has judgements."""
+    if not folder.is_dir():
+        return None
+    if not any(folder.glob("qrels*")) and _has_pages(folder):
+        return None
+    return _named(folder, *_TABLE_NAMES)
+
+
+def _collections_in(folder: Path) -> list[Path]:
+    return [inner for inner in sorted(folder.iterdir()) if not inner.name.startswith(".") and _table_in(inner)]
+
+
+def _has_pages(folder: Path, but: Sequence[Path] = ()) -> bool:
+    """Other than those that describe a collection, such as a README."""
+    files = (file for file in _files_under(folder) if not any(map(file.is_relative_to, but)))
+    return any(file.suffix.lower() in pages.SUFFIXES and not _ABOUT_A_COLLECTION.match(_stem(file)) for file in files)
 
 
 def _named(folder: Path, *stems: str) -> Path | None:

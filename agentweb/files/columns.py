@@ -96,6 +96,8 @@ class Row:
     values: Mapping[str, Any]
     others: Mapping[str, Any] = field(default_factory=dict)
     """The columns that were not wanted, under the file's names for them."""
+    names: Mapping[str, str] = field(default_factory=dict)
+    """What the file calls each wanted column."""
 
     def text(self, column: str) -> str:
         return as_string(self.values.get(column))

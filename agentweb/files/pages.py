@@ -3,19 +3,19 @@
 import logging
 import re
 import warnings
-from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 
 from agentweb.core.errors import UserError, describe
-from agentweb.files.text import ENCODINGS, UserFile
+from agentweb.files.text import UserFile
 
 _HTML = (".html", ".htm", ".xhtml", ".shtml")
 _MARKDOWN = (".md", ".markdown", ".txt", ".text", ".rst")
 _MARKDOWN_KIN = (".mdx", ".mdoc", ".mdown", ".mkd", ".mkdn", ".qmd", ".rmd", ".adoc", ".asciidoc", ".org")
 SUFFIXES = frozenset({*_HTML, *_MARKDOWN, *_MARKDOWN_KIN, ".pdf"})
 MAX_PAGE_BYTES = 64 << 20
-_BLOCKS = ["p", "div", "li", "tr", "br", "pre", "section", "article", "dt", "dd", "h1", "h2", "h3", "h4", "h5", "h6"]
+_BLOCKS = ["p", "div", "li", "tr", "br", "pre", "section", "article", "footer", "dt", "dd"]
+_BLOCKS += ["h1", "h2", "h3", "h4", "h5", "h6"]
 _FRONT_MATTER = re.compile(r"\A---\n.*?\n---\n", re.S)
 _CODE_OR_JSX = re.compile(
     r"(```.*?```|`[^`\n]*`)|^(?:import|export) [^\n]*|</?[A-Z][\w.]*(?:\s[^<>]*)?/?>", re.S | re.M
@@ -30,21 +30,15 @@ class Page(NamedTuple):
 
 
 def read_page(path: Path, encoding: str | None = None, encoding_key: str | None = None) -> Page:
-    from bs4.dammit import EncodingDetector
-    from chardet.registry import lookup_encoding
-
     file = UserFile(path, encoding, encoding_key, MAX_PAGE_BYTES)
     with file.open_bytes() as raw:
         head = raw.read(2048)
     if head.startswith(b"%PDF"):
         return Page(*_pdf(path))
-    declared = lookup_encoding(EncodingDetector.find_declared_encoding(head, is_html=True) or "")
-    if declared and declared not in ("iso8859-1", "ascii"):  # browsers read these as Windows-1252
-        file = replace(file, encoding=None, candidates=(*ENCODINGS, declared))
     text, suffix = file.text(), path.suffix.lower()
     if "\0" in text.rstrip("\0") and re.search("[\x01-\x08]", text):
         raise UserError(f"{path}: not a text file.")
-    guessed = file.read_as if file.is_guessed and not declared else None
+    guessed = file.read_as if file.is_guessed else None
     if suffix in _HTML or re.match(r"\s*<(!doctype html|html)", text, re.I):
         return Page(*html_text(text), guessed)
     return Page(*_markdown(text, suffix), guessed)
@@ -71,7 +65,7 @@ def html_text(markup: str) -> tuple[str, str]:
         soup = BeautifulSoup(markup, "html.parser")
     heading = soup.find("title") or soup.find("h1")
     title = " ".join(heading.get_text().split()) if heading else ""
-    for element in soup(["title", "script", "style", "noscript", "template", "nav", "footer", "svg"]):
+    for element in soup(["title", "script", "style", "noscript", "template", "nav", "svg"]):
         element.extract()
     for element in soup([*_BLOCKS, "td", "th"]):
         gap = "\n" if element.name in _BLOCKS else " "

@@ -54,7 +54,7 @@ def _within_limit(rows: Iterator[Row], file: UserFile) -> Iterator[Row]:
 
 
 def _from_records(records: Iterable[tuple[str, Any]], columns: Columns) -> Iterator[Row]:
-    layouts: dict[tuple[str, ...], tuple[dict[str, int], dict[str, int]]] = {}
+    layouts: dict[tuple[str, ...], _Layout] = {}
     for where, record in records:
         if not isinstance(record, dict):
             raise UserError(f"{where}: expected an object with named fields, found {json.dumps(record)[:60]}.")
@@ -64,9 +64,8 @@ def _from_records(records: Iterable[tuple[str, Any]], columns: Columns) -> Itera
         if not keys:
             continue
         if keys not in layouts:
-            wanted = columns.positions(keys, where)
-            layouts[keys] = wanted, columns.others(keys, wanted)
-        yield _row(where, list(record.values()), *layouts[keys])
+            layouts[keys] = _Layout(keys, columns, where)
+        yield layouts[keys].row(where, list(record.values()))
 
 
 def _unwrapped(record: dict[str, Any]) -> dict[str, Any]:
@@ -76,11 +75,19 @@ def _unwrapped(record: dict[str, Any]) -> dict[str, Any]:
     return flat
 
 
-def _row(where: str, cells: Sequence[Any], wanted: Mapping[str, int], others: Mapping[str, int]) -> Row:
-    def named(positions: Mapping[str, int]) -> dict[str, Any]:
-        return {name: cells[position] for name, position in positions.items() if position < len(cells)}
+class _Layout:
+    """Where a header has each column."""
 
-    return Row(where, named(wanted), named(others))
+    def __init__(self, header: Sequence[Any], columns: Columns, where: str) -> None:
+        self._wanted = columns.positions(header, where)
+        self._others = columns.others(header, self._wanted)
+        self._names = {column: as_string(header[position]) for column, position in self._wanted.items()}
+
+    def row(self, where: str, cells: Sequence[Any]) -> Row:
+        def named(positions: Mapping[str, int]) -> dict[str, Any]:
+            return {name: cells[position] for name, position in positions.items() if position < len(cells)}
+
+        return Row(where, named(self._wanted), named(self._others), self._names)
 
 
 def _excel(file: UserFile, columns: Columns) -> Iterator[Row]:
@@ -154,8 +161,7 @@ def _from_cells(cells: Callable[[], _Cells], file: UserFile, columns: Columns, *
         if any(map(as_string, row[1]))
     )
     where, header = next(rows)
-    positions = columns.positions(header, where)
-    others = columns.others(header, positions)
+    layout = _Layout(header, columns, where)
     for where, row in rows:
         if strict and any(map(as_string, row[len(header) :])):
             raise UserError(
@@ -164,4 +170,4 @@ def _from_cells(cells: Callable[[], _Cells], file: UserFile, columns: Columns, *
         is_repeated_header = list(row) == list(header)  # as in joined exports
         ends_a_code_fence = list(row) == ["```"]
         if not is_repeated_header and not ends_a_code_fence:
-            yield _row(where, row, positions, others)
+            yield layout.row(where, row)

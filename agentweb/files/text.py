@@ -17,8 +17,6 @@ from agentweb.core.errors import UserError
 MAX_WHOLE_BYTES = 256 << 20
 """For a file that has to be held in memory at once."""
 MAX_LINE_CHARS = 16 << 20
-ENCODINGS = ("ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "cp1252")
-"""Those that a file may be in without saying so. Offered more, the library takes short Western files for others."""
 _EXAMINED_BYTES = 32 << 20
 _BINARY_KINDS = {b"PAR1": "parquet", b"PK\x03\x04": "xlsx", b"\xd0\xcf\x11\xe0": "xls"}
 
@@ -43,7 +41,6 @@ class UserFile:
     """The config key through which the user can give it."""
     most: int | None = None
     """The limit on its bytes once unpacked. One that is streamed needs none."""
-    candidates: tuple[str, ...] = ENCODINGS
 
     @classmethod
     def of(cls, source: "Source") -> "UserFile":
@@ -100,7 +97,8 @@ class UserFile:
 
         with self.open_bytes() as file:
             start = file.read(_EXAMINED_BYTES)
-        found = chardet.detect(start, include_encodings=self.candidates, max_bytes=_EXAMINED_BYTES)
+        # Offered the encodings of DOS and mainframes too, it takes short Western files for those.
+        found = chardet.detect(start, encoding_era=chardet.EncodingEra.MODERN_WEB, max_bytes=_EXAMINED_BYTES)
         return "utf-8" if found["encoding"] in (None, "ascii") else str(found["encoding"])
 
     @property

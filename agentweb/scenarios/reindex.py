@@ -20,12 +20,14 @@ from agentweb.core.sketch import Sketch
 from agentweb.corpora import index, lexical
 from agentweb.corpora.built import pages_of
 from agentweb.corpora.embedding import embed_here, write_vectors
-from agentweb.corpora.encoder import Encoder, Vectors
+from agentweb.corpora.encoder import Vectors
 from agentweb.corpora.inspection import inspect_index, inspect_store
-from agentweb.corpora.local import LocalCorpus
+from agentweb.corpora.local import INDEXER_VERSION, LocalCorpus
+from agentweb.corpora.passages import has_long_page, passage_counts
 from agentweb.corpora.seals import is_whole, seal
 from agentweb.corpora.sites import sample_of
 from agentweb.corpora.store import Store, store_path, write_store
+from agentweb.corpora.vectors import Rows
 from agentweb.system.disk import cache_dir, write_whole
 
 
@@ -36,11 +38,13 @@ def with_pages(source: LocalCorpus, built: Json, site: str, pages: Sequence[Docu
         return built
     base = Path(built["index"])
     content = [(page.id, page.title, page.text, page.url) for page in pages]
-    folder = cache_dir("indexes", digest(index.FORMAT, base.name, site, content))
+    tokens = source.passage_tokens
+    splitting = [tokens] if tokens and has_long_page(pages, tokens) else []
+    folder = cache_dir("indexes", digest(INDEXER_VERSION, base.name, site, content, *splitting))
     with FileLock(folder / "lock"):
         if not _is_ready(folder):
             index.clear(folder)
-            _write(folder, built, site, old_pages, pages, source.encoder)
+            _write(folder, built, site, old_pages, pages, source)
             seal(folder)
         documents = _store_of(folder)
         if source.retrieval != "dense" and not (folder / lexical.FOLDER).exists():
@@ -62,7 +66,7 @@ def _store_of(folder: Path) -> Path:
 
 
 def _write(
-    folder: Path, built: Json, site: str, old_pages: Sequence[Document], pages: Sequence[Document], encoder: Encoder
+    folder: Path, built: Json, site: str, old_pages: Sequence[Document], pages: Sequence[Document], source: LocalCorpus
 ) -> None:
     base = Path(built["index"])
     sites, site_of, means = index.listed_sites(base), np.load(base / "site_of.npy"), np.load(base / "means.npy")
@@ -74,18 +78,23 @@ def _write(
     for new, old in enumerate(kept):
         for suffix in (".faiss", ".sketch"):
             shutil.copyfile(base / f"site-{old}{suffix}", folder / f"site-{new}{suffix}")
+    counts = index.stored_counts(base)
+    if counts is None:
+        counts = np.ones(len(site_of), np.int64)
     if pages:
-        means[changed] = _rewrite_site(folder / f"site-{changed}", old_pages, pages, encoder)
+        old_counts = counts[site_of == changed]
+        means[changed], new_counts = _rewrite_site(folder / f"site-{changed}", old_pages, old_counts, pages, source)
+        counts[site_of == changed] = new_counts[: len(old_pages)]
+        counts = np.append(counts, new_counts[len(old_pages) :])
         sites[changed]["pages"] = len(pages)
         site_of = np.append(site_of, np.full(len(pages) - len(old_pages), changed, site_of.dtype))
     else:
-        site_of = site_of[site_of != changed]
+        counts, site_of = counts[site_of != changed], site_of[site_of != changed]
         site_of[site_of > changed] -= 1
     np.save(folder / "site_of.npy", site_of)
     np.save(folder / "rows.npy", np.argsort(site_of, kind="stable"))
     np.save(folder / "means.npy", means[kept])
-    manifest = {"format": index.FORMAT, "sites": [sites[number] for number in kept], "documents": documents}
-    write_whole(folder / index.MANIFEST, json.dumps(manifest, indent=1))  # last: it marks it whole
+    index.write_manifest(folder, {"sites": [sites[number] for number in kept], "documents": documents}, counts)
 
 
 def _all_pages(
@@ -101,26 +110,32 @@ def _all_pages(
     yield from ((page.id, page) for page in pages[len(old_pages) :])
 
 
-def _rewrite_site(stem: Path, old_pages: Sequence[Document], pages: Sequence[Document], encoder: Encoder) -> Vectors:
-    """Change a site's index and sketch in place. Returns its mean vector."""
+def _rewrite_site(
+    stem: Path, old_pages: Sequence[Document], old_counts: Rows, pages: Sequence[Document], source: LocalCorpus
+) -> tuple[Vectors, Rows]:
+    """Change a site's index and sketch in place. Returns its mean vector, and how many vectors each page has."""
     import faiss
 
     stored: Any = faiss.read_index(str(stem.with_suffix(".faiss")))
-    vectors = np.zeros((len(pages), stored.d), np.float32)
-    vectors[: len(old_pages)] = stored.reconstruct_n(0, stored.ntotal)
+    by_page = dict(enumerate(np.split(stored.reconstruct_n(0, stored.ntotal), np.cumsum(old_counts)[:-1])))
     places = [place for place, page in enumerate(pages) if place >= len(old_pages) or page != old_pages[place]]
-    vectors[places] = _embedded([pages[place] for place in places], encoder, stem.with_suffix(".f32"))
+    by_page |= zip(places, _embedded([pages[place] for place in places], source, stem.with_suffix(".f32")), strict=True)
+    vectors = np.concatenate(list(by_page.values()))
+
     stored.reset()  # a compressed index keeps its training, so the other pages keep their codes
     stored.add(vectors)
     faiss.write_index(stored, str(stem.with_suffix(".faiss")))
     write_whole(stem.with_suffix(".sketch"), Sketch.of(vectors, vectors.mean(axis=0)).to_bytes())
     mean = vectors[sample_of(np.arange(len(vectors)))].mean(axis=0)
-    return np.asarray(mean / max(float(np.linalg.norm(mean)), 1e-9))
+    counts = np.array([len(own) for own in by_page.values()], np.int64)
+    return np.asarray(mean / max(float(np.linalg.norm(mean)), 1e-9)), counts
 
 
-def _embedded(pages: Sequence[Document], encoder: Encoder, scratch: Path) -> Vectors:
+def _embedded(pages: Sequence[Document], source: LocalCorpus, scratch: Path) -> list[Vectors]:
+    """Each page's vectors."""
     documents = write_store(((page.id, page) for page in pages), "refuse", [], [])
     with closing(Store(store_path(documents))) as store:
-        vectors = write_vectors(store, encoder, scratch, embed_here)[np.arange(len(pages))]
+        file = write_vectors(store, source.encoder, scratch, embed_here, source.passage_tokens)
+    vectors = file[np.arange(len(file))]
     scratch.unlink()
-    return vectors
+    return np.split(vectors, np.cumsum(passage_counts(pages, source.passage_tokens))[:-1])

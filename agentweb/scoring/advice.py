@@ -6,7 +6,7 @@ from collections import Counter
 from collections.abc import Sequence
 
 from agentweb.core.samples import Gold
-from agentweb.core.text import counted, plural
+from agentweb.core.text import plural
 from agentweb.scoring.matching import gold_answer, rule_for
 from agentweb.scoring.matching.tokens import short_tokens
 
@@ -16,7 +16,6 @@ _LONGEST_SHORT_ANSWER = 8
 """In words."""
 _NOTICEABLE = 0.1
 """A share of the golds."""
-_SPREADSHEET_ERROR = re.compile(r"#(N/A|(DIV/0|REF|VALUE|NUM|NULL)!|NAME\?)")
 _SEPARATORS = (";", "|", " / ", " OR ")
 
 
@@ -28,7 +27,7 @@ def rules_picked(golds: Sequence[Gold]) -> Counter[str]:
 def advice(golds: Sequence[Gold], sweep: str, *, judged: bool) -> list[str]:
     command = f"agentweb score {shlex.quote(sweep)}"
     answered = [gold for gold in golds[:_LOOKED_AT] if gold.get("answers") and "choices" not in gold]
-    notes = [_on_separators(answered, command), _on_the_rule(answered), _on_errors(answered)]
+    notes = [_on_separators(answered, command), _on_the_rule(answered)]
     if not judged:
         notes += [_on_long_golds(answered, command), _on_rubrics(golds, command)]
     return [note for note in notes if note]
@@ -52,13 +51,6 @@ def _on_the_rule(golds: Sequence[Gold]) -> str | None:
     if not others:
         return None
     return f"task.match={rule} cannot read {plural(others, 'answer')}, so the rule for each one's own kind is used."
-
-
-def _on_errors(golds: Sequence[Gold]) -> str | None:
-    errors = [answer for gold in golds for answer in gold["answers"] if _SPREADSHEET_ERROR.fullmatch(str(answer))]
-    if not errors:
-        return None
-    return f"A spreadsheet's error is taken as the right answer {counted(errors, 'time')}. Correct those cells."
 
 
 def _on_long_golds(golds: Sequence[Gold], command: str) -> str | None:

@@ -60,7 +60,8 @@ class BaseTask(Component, Grouping, Task):
         return given | {"instructions": instructions}
 
     def brief(self, sample: Sample) -> Brief:
-        return Brief(self.instructions or self.prompts[0].render(), self.message(sample), self.answer_schema)
+        instructions = self.instructions or self.prompts[0].render()
+        return Brief(instructions, self.message(sample), self.answer_schema, is_stock=not self.instructions)
 
     def message(self, sample: Sample) -> str:
         return str(sample.input.get("question", ""))
@@ -111,9 +112,13 @@ class CorpusTask(BaseTask):
         wanted = {name for example in dataset.examples for name in example.gold.get("relevance", ())}
         present = catalog.titles(wanted)
         absent = [] if present is None else sorted(wanted - present.keys())
+        if absent and not present and self.info.answer == "ranking":
+            raise UserError(
+                f"The corpus has none of the {counted(absent, 'gold id')}, so every stack would score 0. Check "
+                "corpus.path, and that both spell ids alike. In a folder of pages, an id is a path such as help/a.md."
+            )
         if absent:
-            advice = "No stack can find them." if present else "None is there: is this the right corpus?"
-            dataset.notes.append(f"{counted(absent, 'gold id')} absent from the corpus. {advice}")
+            dataset.notes.append(f"{counted(absent, 'gold id')} absent from the corpus. No stack can find them.")
         return self.checked(dataset)
 
 

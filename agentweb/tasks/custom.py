@@ -13,6 +13,7 @@ from agentweb.tasks.questions import QuestionTask
 
 class Custom(QuestionTask):
     prompts: ClassVar[tuple[Prompt, ...]] = prompt("custom")
+    context_names: ClassVar[tuple[str, ...]] = ("contexts", "passage")
     path: Path
 
     def load(self, catalog: Catalog | None) -> Dataset:

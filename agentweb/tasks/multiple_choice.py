@@ -18,12 +18,13 @@ _LABEL = re.compile(r"\(?([A-Za-z])[.):]\s*(.*)|([A-Za-z])", re.S)
 
 def with_options(rows: Sequence[Row], gold_is: GoldIs | None, notes: list[str]) -> list[Row]:
     """Where a row has options, its `choices` become their texts, and its `answer` the positions of the right ones."""
+    are_lists = any(isinstance(row.values.get("choices"), list | dict) for row in rows)
     rows = _from_columns([_from_cell(row) for row in rows])
     asked = [row for row in rows if row.values.get("choices")]
     for row in asked:
         if len(row.values["choices"]) > len(LETTERS):
             raise UserError(f"{row.where}: {len(row.values['choices'])} options are more than there are letters.")
-    way = gold_is or _way_of(asked, notes)
+    way = gold_is or _way_of(asked, notes, are_lists=are_lists)
 
     def resolved(row: Row) -> Row:
         right = _positions(row, way)
@@ -103,7 +104,7 @@ def _from_columns(rows: list[Row]) -> list[Row]:
         while options and not options[-1]:
             options.pop()
         others = {name: value for name, value in row.others.items() if name not in names}
-        return Row(row.where, {**row.values, "choices": _without_labels(options)}, others)
+        return replace(row, values={**row.values, "choices": _without_labels(options)}, others=others)
 
     changed = [moved(row) for row in rows]
     answered = [row for row in changed if row.values["choices"] and row.items("answer")]
@@ -111,7 +112,7 @@ def _from_columns(rows: list[Row]) -> list[Row]:
     return changed if len(names) > 3 or 2 * len(fitting) >= len(answered) else rows
 
 
-def _way_of(rows: Sequence[Row], notes: list[str]) -> GoldIs | None:
+def _way_of(rows: Sequence[Row], notes: list[str], *, are_lists: bool) -> GoldIs | None:
     """How the whole file gives its gold. None if its rows differ, so that each is a letter or a text."""
     answered = [row for row in rows if row.items("answer")]
     fits = [way for way in get_args(GoldIs) if all(_positions(row, way) for row in answered)]
@@ -122,6 +123,12 @@ def _way_of(rows: Sequence[Row], notes: list[str]) -> GoldIs | None:
     is_text = "text" in fits and any(isinstance(row.values["answer"], str) for row in answered)
     way: GoldIs = "text" if is_text else indexes[0]
     others = [other for other in fits if other != way]
+    rivals = [other for other in others if any(_positions(row, other) != _positions(row, way) for row in answered)]
+    if rivals and not are_lists:  # a data set's own lists count from 0, and a person's table may count either way
+        raise UserError(
+            f"{answered[0].where}: the answers could be the {way} of an option, or its {' or '.join(rivals)}. "
+            f"Say which, as in task.answer_is={rivals[-1]}."
+        )
     if others:
         notes.append(
             f"The answers were read as the {way} of an option. They could also be its {' or '.join(others)}: "

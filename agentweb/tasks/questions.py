@@ -1,9 +1,12 @@
 """What `custom` and `qa` share: questions with short answers, from a file in any of the usual layouts."""
 
+import inspect
 import json
-from collections.abc import Sequence
+import re
+import shlex
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
-from typing import Any
+from typing import Any, ClassVar
 
 from pydantic import PositiveInt
 
@@ -13,6 +16,7 @@ from agentweb.core.grading import Grading
 from agentweb.core.samples import Brief, Dataset, Dialogue, Example, Gold, Sample
 from agentweb.core.text import counted
 from agentweb.files.columns import Row, as_string, plain_name, unpacked
+from agentweb.system.loading import locate
 from agentweb.tasks.base import QUESTION, BaseTask, example_of, question_of
 from agentweb.tasks.chat_logs import chat_log
 from agentweb.tasks.conversations import OPENERS, as_conversations, dialogue_of
@@ -27,14 +31,28 @@ COLUMNS = {
     ],
     "choices": ["options", "target_scores"],
     "rubric": [],
+    "context": [],
     **{name: [] for name in OPENERS},
 }
 """The names that each goes by, best first. A new one goes last, or files with two of them would be read anew."""
 
+_NAMES_A_GOLD = re.compile(
+    r"(expected|gold|golden|reference|groundtruth|ideal|target)(answer|output|response)?s?"
+    r"|(correct|true|right|best|ref|gt)(answer|output|response)s?|answerkey|gt|truth"
+)
+"""Beside such a column, one called `answer` is often what an earlier agent replied."""
+
+_SPREADSHEET_ERROR = re.compile(r"#(N/A|(DIV/0|REF|VALUE|NUM|NULL)!|NAME\?)")
+
 
 class QuestionTask(BaseTask, Grading):
-    incidental = BaseTask.incidental | {"answer_is"}
+    incidental = BaseTask.incidental | {"answer_is", "send_context"}  # what they change is in the samples
 
+    context_names: ClassVar[tuple[str, ...]] = ()
+    """What else a file may call the text that goes with a question."""
+
+    send_context: bool = True
+    """Whether a `context` column is sent before its question."""
     answer_is: GoldIs | None = None
     """How the gold names an option, where the file leaves that in doubt."""
     max_messages: PositiveInt = 20
@@ -48,7 +66,7 @@ class QuestionTask(BaseTask, Grading):
         brief = super().brief(sample)
         written = "\n\n".join(filter(None, [self.instructions, sample.input.get("instructions")]))
         history = tuple(sample.input.get("history", ()))
-        return replace(brief, instructions=written or brief.instructions, history=history)
+        return replace(brief, instructions=written or brief.instructions, history=history, is_stock=not written)
 
     def completed(self, row: Row) -> Row:
         """Alpaca's layout: an `instruction`, the `input` that it applies to, and the `output`."""
@@ -59,11 +77,23 @@ class QuestionTask(BaseTask, Grading):
             return row
         question = "\n\n".join(filter(None, [as_string(row.others[others["instruction"]]), row.text("question")]))
         rest = {name: value for name, value in row.others.items() if plain_name(name) not in ("instruction", "output")}
-        return Row(row.where, {**row.values, "question": question, "answer": row.others[others["output"]]}, rest)
+        return replace(
+            row, values={**row.values, "question": question, "answer": row.others[others["output"]]}, others=rest
+        )
+
+    def _environment_takes(self, column: str) -> bool:
+        """Such a column sets up the episode's state, which the agent must find out with its tools."""
+        kind = locate(self.environment, "task.environment") if self.environment else None
+        return isinstance(kind, type) and column in inspect.signature(kind).parameters
 
     def questions(self, *, answers_required: bool) -> Dataset:
         dataset = Dataset([])
-        named = dict(self.rows(COLUMNS, ["question"], dataset.notes, OPENERS))
+        columns = COLUMNS | {"context": list(self.context_names)}
+        if not self.send_context or self._environment_takes("context"):
+            del columns["context"]
+        named = dict(self.rows(columns, ["question"], dataset.notes, OPENERS))
+        if "answer" not in self.columns:
+            _refuse_two_golds(named.values())
         rows = with_options(list(named.values()), self.answer_is, dataset.notes)
         examples = [_example(name, row) for name, row in zip(named, rows, strict=True)]
         dataset.examples = as_conversations(examples, self.path, has_environment=bool(self.environment))
@@ -72,6 +102,22 @@ class QuestionTask(BaseTask, Grading):
                 raise UserError(_no_answer(row))
         dataset.notes += _notes_on_lists(rows)
         return dataset
+
+
+def _refuse_two_golds(rows: Iterable[Row]) -> None:
+    for row in rows:
+        answer = row.names.get("answer", "")
+        if plain_name(answer) not in ("answer", "answers"):
+            continue
+        for name, other in row.others.items():
+            if _NAMES_A_GOLD.fullmatch(plain_name(name)) and _answers(other) not in (
+                [],
+                _answers(row.values.get("answer")),
+            ):
+                raise UserError(
+                    f'{row.where}: both "{answer}" and "{name}" could hold the right answer, and they differ. '
+                    f"Say which does, as in task.columns.answer={shlex.quote(name)}."
+                )
 
 
 def _no_answer(row: Row) -> str:
@@ -86,6 +132,12 @@ def _example(name: str, row: Row) -> Example:
     log = chat_log(row.values.get("question"), row.where)
     if log:
         sample, answers = Sample(name, log.input), answers or _answers(log.reply)
+    for error in filter(_SPREADSHEET_ERROR.fullmatch, answers):
+        raise UserError(f"{row.where}: the answer is a spreadsheet's error, {error}. Correct it, or remove the row.")
+    context = _context(row.values.get("context"))
+    if context and context not in sample.input["question"]:
+        sample = Sample(name, sample.input | {"question": f"{context}\n\n{sample.input['question']}".strip()})
+
     gold: Gold = {"answers": answers} if answers else {}
     options = row.values.get("choices")
     if options:
@@ -94,8 +146,17 @@ def _example(name: str, row: Row) -> Example:
         gold = {"answers": right, "choices": options} if right else {}
     if row.items("rubric"):
         gold["rubric"] = "\n".join(map(as_string, row.items("rubric")))
-    openers = {name: row.values[name] for name in OPENERS if name in row.values}
-    return example_of(sample, gold, replace(row, others={**openers, **row.others}))
+    kept = {name: row.values[name] for name in OPENERS if name in row.values}
+    if context:  # for task.group_by
+        kept[row.names["context"]] = row.values["context"]
+    return example_of(sample, gold, replace(row, others={**kept, **row.others}))
+
+
+def _context(cell: Any) -> str:
+    """A list of texts is so many paragraphs."""
+    items = unpacked(cell)
+    is_texts = isinstance(items, list) and all(isinstance(item, str) for item in items)
+    return "\n\n".join(map(as_string, items)) if is_texts else as_string(cell)
 
 
 def _with_choices(question: str, options: Sequence[str]) -> str:

@@ -1,3 +1,5 @@
 _target_: agentweb.corpora.apidocs.ApiDocs
+# A page says what it is for in its first lines.
+passages: false
 encoder:
-  max_tokens: 64  # a page says what it is for in its first lines
+  max_tokens: 64

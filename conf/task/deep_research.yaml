@@ -1,5 +1,4 @@
 _target_: agentweb.tasks.deep_research.DeepResearch
-limit: 20
 main_metric: [kpr, insight]
 scorers:
   key_points: {_target_: agentweb.scoring.research.KeyPoints}

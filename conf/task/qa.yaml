@@ -1,5 +1,4 @@
 _target_: agentweb.tasks.qa.QA
-limit: 20
 main_metric: [reward, accuracy, correct, f1]
 scorers:
   reward: {_target_: agentweb.scoring.reward.Reward}

@@ -1,5 +1,4 @@
 _target_: agentweb.tasks.web_recommendation.WebRecommendation
-limit: 20
 main_metric: ndcg_at_3
 scorers:
   ranking: {_target_: agentweb.scoring.ranking.Ranking}

@@ -3,12 +3,12 @@
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any
+from typing import Any, cast
 
 from agentweb import parts
 from agentweb.conversation import simulator
 from agentweb.core.agents import SIMULATOR
-from agentweb.core.corpus import Catalog
+from agentweb.core.corpus import Catalog, CorpusSource
 from agentweb.core.data import Json, flatten
 from agentweb.core.interfaces import AXES, UNUSED, Framework
 from agentweb.core.samples import Example
@@ -64,6 +64,15 @@ class Cell:
     def environment(self) -> UsersEnvironment | None:
         settings = self.task_settings
         return UsersEnvironment(settings.environment, settings.tool_timeout_s) if settings.environment else None
+
+    @property
+    def limit(self) -> int | None:
+        """How many samples to take. A user's own file is taken whole, unless they say otherwise."""
+        task = self.configs["task"]
+        takes_the_corpus_samples = "corpus" in self.parts and not task.get("path")
+        if takes_the_corpus_samples and "limit" not in task:
+            return self.task_settings.limit or cast(CorpusSource, self.parts["corpus"]).default_limit
+        return self.task_settings.limit
 
     @property
     def scorers(self) -> dict[str, Json]:

@@ -136,7 +136,7 @@ class Plan:
         examples, content = self._datasets[source]
         cell = self._fitted_to(cell, examples)
         identity = identity_of(cell.behaviour(self._catalogs.get(corpus)), self.settings.output_dir)
-        taken = examples[: cell.task_settings.limit]
+        taken = examples[: cell.limit]
         entry = digest(identity, content)
         return replace(cell, name=name, identity=identity, entry=entry, examples=taken, available=len(examples))
 

@@ -50,7 +50,7 @@ def _first_sample(cell: Cell, gold: Gold) -> Iterator[str]:
         fields.append(("right answer", f"{accepted} (as {next(iter(rules_picked([gold])))})"))
     fields.append(("rubric", gold.get("rubric", "")))
     fields.append(("relevant", ", ".join(map(str, gold.get("relevance", ())))))
-    fields.append(("kept, not sent", ", ".join(example.columns)))
+    fields.append(("other columns", ", ".join(example.columns)))
     fields.append(("grouped by", ", ".join(group_columns(task.grading().get("group_by", ()), cell.examples))))
     yield f"First sample ({example.sample.id}):"
     for name, text in fields:
