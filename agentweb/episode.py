@@ -68,6 +68,9 @@ class _Attempt:
 
     async def run(self, cleanup: AsyncExitStack) -> str:
         world = self._stack.world
+        if self._stack.set_up:
+            with self._runtime.span("environment", "your code"):
+                world = replace(world, services=await self._stack.set_up(cleanup))
         if world.corpus:
             world = replace(world, corpus=RecordedCorpus(world.corpus, self._trace))
         brief = self._stack.task.brief(self._sample)

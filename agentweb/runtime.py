@@ -6,7 +6,7 @@ from contextlib import AbstractContextManager, AsyncExitStack
 from dataclasses import dataclass, field, replace
 from typing import Any
 
-from agentweb.core.agents import CONTENT_AGENT, SIMULATOR, USER_AGENT, AgentSpec, Service, Tool, ToolResult
+from agentweb.core.agents import SIMULATOR, USER_AGENT, AgentSpec, Service, Tool, ToolResult
 from agentweb.core.blame import blamed
 from agentweb.core.data import Json
 from agentweb.core.errors import AgentError, InfraError, LimitError, UserError, describe
@@ -22,6 +22,7 @@ from agentweb.core.interfaces import (
     Wire,
     World,
 )
+from agentweb.core.roles import MODEL_KEYS
 from agentweb.core.samples import Brief
 from agentweb.core.scenario import Scenario
 from agentweb.core.schemas import violation
@@ -48,6 +49,8 @@ class Stack:
     seed: int = 0
     key_variables: frozenset[str] = frozenset()
     scenario: Scenario = field(default_factory=Scenario)
+    set_up: Callable[[AsyncExitStack], Awaitable[tuple[Service, ...]]] | None = None
+    """Gives an episode its own copy of the user's code, and returns the world's services from that copy."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -64,6 +67,8 @@ class Turn:
             return agent
         if self.brief.history and message == self.brief.message and not agent.history:
             agent = replace(agent, history=self.brief.history)
+        if not self.brief.is_stock:
+            agent = replace(agent, has_users_instructions=True)
         if self.calls_left is not None:
             agent = replace(agent, max_turns=min(agent.max_turns, self.calls_left))
         return agent
@@ -77,7 +82,7 @@ class EpisodeRuntime:
         self._connections: dict[str, asyncio.Future[Service]] = {}
         self._network = stack.scenario.network(seed)
         self._handles: set[Handle] = set()
-        self.turn = Turn(Brief("", ""))
+        self.turn = Turn(Brief("", "", is_stock=True))
 
     def span(self, kind: SpanKind, name: str, **data: Any) -> AbstractContextManager[Span]:
         return self._trace.span(kind, name, **data)
@@ -122,8 +127,7 @@ class EpisodeRuntime:
     async def _metered(self, agent: AgentSpec, message: str, span: Span, loop: AgentLoop | None) -> str:
         framework, endpoint = self._stack.framework, self._stack.endpoints.get(agent.role)
         if endpoint is None:
-            axis = "content_model" if agent.role == CONTENT_AGENT else "model"
-            raise InfraError(f"the strategy runs {agent.name}, but its `uses` leaves out {axis}")
+            raise InfraError(f"the strategy runs {agent.name}, but its `uses` leaves out {MODEL_KEYS[agent.role]}")
         agent = replace(agent, max_turns=min(agent.max_turns, endpoint.model.max_turns or agent.max_turns))
         llm = Handle(self._sender, endpoint, agent, self._trace, span, self._seed)
         running: Awaitable[str]

@@ -19,6 +19,6 @@ task:
 hydra:
   sweeper:
     params:
-      model: mistral,qwen,llama
+      model: mistral_7b_v01,qwen,llama
       protocol: standard,mcp_prompt,a2a_prompt
       framework: langgraph,langchain,crewai,semantic_kernel

@@ -14,6 +14,7 @@ from agentweb.analysis.sides import Side
 from agentweb.core.data import Json, digest
 from agentweb.core.errors import UserError, suggest
 from agentweb.core.interfaces import AXES
+from agentweb.scoring.declared import has_direction, no_direction
 
 Kind = Literal["worse", "better", "same", "missing", "dropped", "new"]
 """A sample is dropped or new if only one side was to run it, and missing if a side lacks a score that is due."""
@@ -117,6 +118,8 @@ def _metric(cells: list[Json], tables: list[pd.DataFrame], chosen: str | None) -
         is_excused = has_failed and (not chosen or not cell["scored"] or any(name in names for names in known))
         if name not in own and not is_excused:
             raise UserError(f"{cell['name']} has no {name}. {suggest(name, own)}")
+    if name and not all(failed) and not any(has_direction(name, cell.get("declared", ())) for cell in cells):
+        raise UserError(no_direction(name))
     return str(name or "")
 
 

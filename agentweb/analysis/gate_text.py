@@ -34,6 +34,8 @@ def terminal_text(gate: Gate) -> str:
             if len(changes) > _MOST_LISTED:
                 lines.append(f"  - and {len(changes) - _MOST_LISTED:,} more, which --junit lists")
     lines += [f"{_one_line(name)}: {_UNMATCHED}" for name in gate.unmatched]
+    if gate.unfinished:
+        lines.append(f"The last run ended with: {_one_line(gate.unfinished)}")
     return "\n".join([*lines, gate.conclusion])
 
 
@@ -80,9 +82,7 @@ def _outcome(gate: Gate, change: Change) -> str | None:
     if change.kind == "worse":
         is_allowed = gate.max_regressions is not None and not gate.has_too_many
         return "skipped" if is_allowed else "failure"
-    if change.kind == "dropped":
-        return "error" if gate.needs_every_sample else "skipped"
-    return {"missing": "error", "new": "skipped"}.get(change.kind)
+    return {"missing": "error", "dropped": "error", "new": "skipped"}.get(change.kind)
 
 
 def _case(suite: ElementTree.Element, name: str, outcome: str | None, message: str, detail: str) -> None:

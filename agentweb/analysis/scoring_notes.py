@@ -6,17 +6,13 @@ import numpy as np
 
 from agentweb.analysis.scored import ScoredCell
 from agentweb.core.text import plural
+from agentweb.scoring.declared import has_direction, no_direction
 
 
 def scoring_notes(cells: Sequence[ScoredCell]) -> list[str]:
     notes = list(dict.fromkeys(note for cell in cells for note in cell.notes))
-    guesses = {name: cell.metric(name) for cell in cells for name in cell.rows.scores if name not in cell.declared}
-    if guesses:
-        listed = ", ".join(f"{metric.better} is better for {name}" for name, metric in guesses.items())
-        notes.append(
-            f"Guessed from the name, since its scorer declares no direction or range: {listed}. To say so yourself, "
-            f'give the scorer declared_metrics = {{"{next(iter(guesses))}": Metric("lower", low=0)}} or the like.'
-        )
+    unranked = (name for cell in cells for name in cell.main_metric if not has_direction(name, cell.declared))
+    notes += map(no_direction, dict.fromkeys(unranked))
     return notes + list(dict.fromkeys(_on_doing_nothing(cell) for cell in cells if "idle_reward" in cell.rows.scores))
 
 

@@ -20,12 +20,14 @@ class Side:
     """Each cell's episodes."""
     questions: dict[str, str] = field(default_factory=dict)
     """By sample, where they are known."""
+    unfinished: str | None = None
+    """Why its last run gave no results, if it did not."""
 
     @classmethod
-    def of(cls, results: Results, questions: dict[str, str]) -> Self:
+    def of(cls, results: Results, questions: dict[str, str], unfinished: str | None = None) -> Self:
         cells, episodes = results.summary["cells"], results.episodes
         tables = [episodes[episodes["cell"] == position] for position in range(len(cells))]
-        return cls(results.path.name, cells, tables, questions)
+        return cls(results.path.name, cells, tables, questions, unfinished)
 
     def only(self, cell: str) -> Self:
         """Its cell with this name, id or position, or with these comma-separated labels."""

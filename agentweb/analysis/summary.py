@@ -22,6 +22,7 @@ from agentweb.analysis.stats import ALPHA
 from agentweb.analysis.trials import reliability_metrics
 from agentweb.analysis.verdict import verdict
 from agentweb.core.data import Json
+from agentweb.scoring.declared import has_direction
 
 _JUDGE_TOTALS = ("judge_calls", "judge_tokens", "judge_cost_usd")
 _BILLED = {
@@ -89,7 +90,7 @@ def _main_metric(cell: ScoredCell, cells: Sequence[ScoredCell]) -> str | None:
     rivals = [other for other in cells if failed and other.labels["task"] == cell.labels["task"]]
     for name in cell.main_metric:
         if name in _means(cell.rows):
-            return name
+            return name if has_direction(name, cell.declared) else None
         if any(name in rival.rows.figures for rival in rivals):
             return None
     return None

@@ -15,9 +15,10 @@ from pydantic import BaseModel
 from agentweb import parts
 from agentweb.core.data import flatten
 from agentweb.core.errors import UserError
+from agentweb.core.roles import OTHER_MODEL_KEYS
 from agentweb.experiment.executors.on_ray import Ray
 from agentweb.experiment.planning.compose import Composer
-from agentweb.experiment.planning.overrides import GROUPS, MODEL_ROLES, VALUES, key_of
+from agentweb.experiment.planning.overrides import GROUPS, VALUES, key_of
 from agentweb.models.settings import Model
 from agentweb.system.loading import make_importable
 
@@ -83,11 +84,11 @@ def _overrides(words: Sequence[str], word: str) -> list[str]:
     if "=" not in word:
         if "." not in word:
             values = [f"{name}." if name in ("budget", "values") else f"{name}=" for name in VALUES]
-            return [*values, *(f"{name}=" for name in (*GROUPS, *MODEL_ROLES, "+sweeps"))]
+            return [*values, *(f"{name}=" for name in (*GROUPS, *OTHER_MODEL_KEYS, "+sweeps"))]
         make_importable(folders)
         return [f"{name}=" for name in _keys(composer, [one for one in words if "=" in one], key.partition(".")[0])]
     written = word[: max(word.rfind(","), word.find("=")) + 1]
-    if key in MODEL_ROLES:
+    if key in OTHER_MODEL_KEYS:
         options = [*composer.options("model"), "none"]
     elif key in GROUPS:
         options = [*composer.options(key), "all"]
@@ -99,7 +100,7 @@ def _overrides(words: Sequence[str], word: str) -> list[str]:
 def _keys(composer: Composer, overrides: Sequence[str], root: str) -> list[str]:
     """Those that the chosen options' files set, and those that their classes take."""
     keys: list[str] = []
-    if root in ("model", *MODEL_ROLES, "executor"):
+    if root in ("model", *OTHER_MODEL_KEYS, "executor"):
         keys += _fields(Ray if root == "executor" else Model, root)
     with suppress(UserError):
         for cell in composer.cells([one for one in overrides if key_of(one) in (root, "sweeps")]):

@@ -17,6 +17,9 @@ from agentweb.core.errors import UserError
 from agentweb.core.samples import Sample
 from agentweb.core.text import plural
 from agentweb.storage.sweep import Sweep, sweep_folder
+from agentweb.storage.unfinished import why_unfinished
+from agentweb.system.disk import write_whole
+from agentweb.system.project import is_a_commands_output
 
 
 def compare(arguments: Namespace) -> int:
@@ -24,10 +27,12 @@ def compare(arguments: Namespace) -> int:
         raise UserError("--margin cannot be negative, and must be a number.")
     if (arguments.max_regressions or 0) < 0:
         raise UserError("--max-regressions cannot be negative.")
+    for path in filter(None, [arguments.junit, arguments.markdown]):
+        _check_replaceable(path.expanduser(), is_baseline=False)
     output_dir = output_dir_of(arguments.overrides)
     before, after = _side(arguments.before, output_dir), _side(arguments.after, output_dir)
     pairs, unmatched = compare_sides(before, after, arguments.metric, arguments.margin)
-    gate = Gate(pairs, unmatched, arguments.margin, arguments.strict, arguments.max_regressions)
+    gate = Gate(pairs, unmatched, arguments.margin, arguments.strict, arguments.max_regressions, after.unfinished)
     print(terminal_text(gate))
     if arguments.junit:
         _write(arguments.junit, junit_text(gate))
@@ -38,10 +43,24 @@ def compare(arguments: Namespace) -> int:
 
 def baseline(arguments: Namespace) -> int:
     side = _side(arguments.name, output_dir_of(arguments.overrides))
-    _write(arguments.to, baseline_text(side, arguments.metric))
+    path = arguments.to.expanduser()
+    _check_replaceable(path, is_baseline=True)
+    if side.unfinished:
+        raise UserError(f"The last run of {side.name} ended with: {side.unfinished}\nRun it again, and then this.")
+    missing = sum(cell["missing"] + cell["missing_scores"] for cell in side.cells)
+    if missing and _has_content(path):
+        print(
+            f"{missing:,} episodes or scores of {side.name} are missing, so {path} is left as it is.", file=sys.stderr
+        )
+        return 1
+
+    text = baseline_text(side, arguments.metric)
+    if path.is_file():
+        write_whole(path.resolve(), text)
+    else:
+        _write(path, text)
     episodes = sum(cell["scored"] for cell in side.cells)
     print(f"Wrote {arguments.to}: {plural(len(side.cells), 'cell')}, {plural(episodes, 'episode')}.")
-    missing = sum(cell["missing"] + cell["missing_scores"] for cell in side.cells)
     if missing:
         print(f"Warning: {missing:,} episodes or scores are missing, so no gate will pass against it.", file=sys.stderr)
     return 1 if missing else 0
@@ -79,8 +98,27 @@ def _side(text: str, output_dir: Path) -> Side:
     else:
         sweep = Sweep.load(output_dir, name)
         samples = (example.sample for examples in sweep.datasets.values() for example in examples)
-        side = Side.of(current_results(sweep), {sample.key(0): question_of(sample) for sample in samples})
+        side = Side.of(
+            current_results(sweep),
+            {sample.key(0): question_of(sample) for sample in samples},
+            why_unfinished(sweep.folder),
+        )
     return side.only(cell) if cell else side
+
+
+def _has_content(path: Path) -> bool:
+    return path.is_file() and path.stat().st_size > 0
+
+
+def _check_replaceable(path: Path, *, is_baseline: bool) -> None:
+    """A command replaces only what it wrote itself."""
+    if not _has_content(path):
+        return
+    with path.open("rb") as file:
+        found_a_baseline = b"agentweb baseline" in file.read(200)
+    if not is_a_commands_output(path) or found_a_baseline != is_baseline:
+        kind = "a baseline" if is_baseline else "a report of agentweb compare"
+        raise UserError(f"{path} exists and is not {kind}, so it is left as it is. Name another file.")
 
 
 def _write(path: Path, text: str) -> None:

@@ -57,7 +57,7 @@ class Importer:
                 )
         for path, text in self._files.items():
             writable_dir(path.parent, "Choose another folder with --to.")
-            write_whole(path, text)
+            write_whole(path, text, 0o666)
         return target
 
     def _preset(self, given: Json) -> Json:

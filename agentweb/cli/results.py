@@ -5,6 +5,7 @@ from argparse import Namespace
 from agentweb.cli.table import show_results
 from agentweb.cli.watching import output_dir_of
 from agentweb.experiment import api
+from agentweb.experiment.results.losses import check_journals_are_here
 from agentweb.experiment.results.publish import publish_together
 from agentweb.experiment.results.trec import write_trec
 from agentweb.storage.sweep import Sweep
@@ -20,7 +21,8 @@ def report(arguments: Namespace) -> int:
     if len(names) == 1:
         return show_results(api.rescore(names[0], overrides, arguments.config_dir, may_judge=False))
     output_dir = output_dir_of(overrides)
-    sweeps = [Sweep.load(output_dir, name) for name in names]
+    loaded = (Sweep.load(output_dir, name) for name in names)
+    sweeps = list({sweep.folder.resolve(): sweep for sweep in loaded}.values())
     return show_results(
         publish_together(sweeps, output_dir / "reports" / "+".join(sweep.name for sweep in sweeps)[:200])
     )
@@ -28,6 +30,7 @@ def report(arguments: Namespace) -> int:
 
 def export(arguments: Namespace) -> int:
     sweep = Sweep.load(output_dir_of(arguments.overrides), arguments.name)
+    check_journals_are_here(sweep)
     for path in write_trec(sweep, arguments.to or sweep.folder / "trec"):
         print(path)
     return 0

@@ -11,6 +11,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from urllib.parse import quote, urlsplit
 
+from agentweb import parts
 from agentweb.cli.served_pages import ServedPages, ServedSite
 from agentweb.core.agents import CONTENT_AGENT, Service, Tool, ToolResult
 from agentweb.core.corpus import CorpusSource
@@ -22,12 +23,16 @@ from agentweb.core.trace import Trace
 from agentweb.core.urls import http_origin, is_loopback
 from agentweb.corpora.encoder import Encoder, LocalEncoders
 from agentweb.corpora.local import LocalCorpus
+from agentweb.experiment.account import SPENT, Account
 from agentweb.experiment.executors.cluster import Cluster
 from agentweb.experiment.model_servers.servers import Servers
 from agentweb.experiment.planning.cells import make_cells
-from agentweb.experiment.planning.compose import Composer
+from agentweb.experiment.planning.checks import check_prices
+from agentweb.experiment.planning.compose import ComposedConfig, Composer
 from agentweb.experiment.planning.overrides import key_of
+from agentweb.experiment.planning.settings import Budget
 from agentweb.models.gateway.sender import Sender
+from agentweb.models.spend import Prices
 from agentweb.protocols.a2a_server import A2aApp
 from agentweb.protocols.encoding import FAULT
 from agentweb.protocols.host import App, Host, HostLimits
@@ -73,6 +78,12 @@ class _Offer:
         return cls(has_pages=True, encoder=source.encoder if has_cosines else None)
 
 
+@dataclass(frozen=True)
+class _Spending:
+    account: Account
+    prices: Prices
+
+
 def serve_sites(
     overrides: Sequence[str], config_dirs: Sequence[Path], listing: Listing, ready: Callable[[str], object]
 ) -> None:
@@ -83,25 +94,40 @@ def serve_sites(
         )
     make_importable(config_dirs)
     composer = Composer(config_dirs)
-    cell, *others = make_cells(
-        composer.cells(["strategy=multi_agent", *overrides]), composer, set(map(key_of, overrides))
-    )
+    composed = [_with_no_links_out(one) for one in composer.cells(["strategy=multi_agent", *overrides])]
+    cell, *others = make_cells(composed, composer, set(map(key_of, overrides)))
     if others or not isinstance(cell.parts["strategy"], MultiAgent) or "corpus" not in cell.parts:
         raise UserError("agentweb serve takes one corpus, model and framework, and the keys of strategy=multi_agent.")
     models = {CONTENT_AGENT: cell.models[CONTENT_AGENT]} if listing.agents else {}
     for served in models.values():
         served.check_key()
+    budget = parts.validate(Budget, composed[0].config["budget"], "budget")
+    check_prices(budget, models.values())
+    spending = _Spending(Account(budget), {role: served.price for role, served in models.items()})
     built = cell.parts["corpus"].build()
     with TemporaryDirectory() as logs, Cluster(None, cpus=1) as cluster, Servers(cluster, Path(logs)) as servers:
         servers.start(list(models.values()))
         asyncio.run(servers.loaded())
-        endpoints = {role: servers.endpoint(served) for role, served in models.items()}
+        endpoints = {role: asyncio.run(servers.endpoint(served)) for role, served in models.items()}
         spec = StackSpec(cell.configs, endpoints, built, cell.seed, None)
-        asyncio.run(_serve(spec, _Offer.of(cell.parts["corpus"]), listing, token, ready))
+        asyncio.run(_serve(spec, _Offer.of(cell.parts["corpus"]), spending, listing, token, ready))
+
+
+def _with_no_links_out(composed: ComposedConfig) -> ComposedConfig:
+    """Others will read what is served, so a link to a file outside the corpus is refused unless the user allows it."""
+    corpus = composed.config["corpus"]
+    if "links" not in parts.accepted_keys(corpus["_target_"], "corpus"):
+        return composed
+    return replace(composed, config=composed.config | {"corpus": {"links": "inside"} | corpus})
 
 
 async def _serve(
-    spec: StackSpec, offer: _Offer, listing: Listing, token: str | None, ready: Callable[[str], object]
+    spec: StackSpec,
+    offer: _Offer,
+    spending: _Spending,
+    listing: Listing,
+    token: str | None,
+    ready: Callable[[str], object],
 ) -> None:
     worker, host = Worker(LocalEncoders()), Host(token, listing.limits)
     async with AsyncExitStack() as cleanup:
@@ -114,7 +140,7 @@ async def _serve(
         corpus, pages = corpus_of(stack.world), ServedPages()
         host.fallback = pages
         for site in (site for site in corpus.sites.values() if not site.remotes):
-            service = _site_service(stack, worker.sender, site.name, agents=listing.agents)
+            service = _site_service(stack, worker.sender, spending, site.name, agents=listing.agents)
             url = f"{base}/sites/{quote(site.name, safe='')}"
             entry = {"site": site.name, "description": site.description}
             entry |= _mount(host, service, url, secured=bool(token))
@@ -141,19 +167,26 @@ def _mount(host: Host, service: Service, url: str, *, secured: bool) -> dict[str
     return {"mcp": f"{url}/mcp", "a2a": f"{url}/a2a/", "nlweb": f"{url}/ask", "webmcp": f"{url}/webmcp"}
 
 
-def _site_service(stack: Stack, sender: Sender, site: str, *, agents: bool) -> Service:
+def _site_service(stack: Stack, sender: Sender, spending: _Spending, site: str, *, agents: bool) -> Service:
     """`ask` comes first, so that it answers an A2A message that names no skill."""
     strategy, corpus = stack.strategy, corpus_of(stack.world)
     assert isinstance(strategy, MultiAgent)
 
-    def agent(cleanup: AsyncExitStack) -> Tool:
-        return strategy.service(corpus, site, EpisodeRuntime(stack, sender, Trace(), cleanup, stack.seed)).tools[0]
+    def agent(trace: Trace, cleanup: AsyncExitStack) -> Tool:
+        return strategy.service(corpus, site, EpisodeRuntime(stack, sender, trace, cleanup, stack.seed)).tools[0]
 
     async def ask(arguments: Json) -> ToolResult:
-        async with AsyncExitStack() as cleanup:
-            return await agent(cleanup).call(arguments)
+        async with spending.account.turn("ask") as is_allowed, AsyncExitStack() as cleanup:
+            if not is_allowed:
+                log.warning("A question to %s was refused, since %s.", site, SPENT)
+                return ToolResult(FAULT, error=True)
+            trace = Trace()
+            try:
+                return await agent(trace, cleanup).call(arguments)
+            finally:
+                spending.account.add_spans(trace.spans, spending.prices, "ask")
 
-    asking = [replace(agent(AsyncExitStack()), call=ask)] if agents else []
+    asking = [replace(agent(Trace(), AsyncExitStack()), call=ask)] if agents else []
     return Service(site, corpus.sites[site].description, (*asking, *index_service(corpus, strategy.depth, site).tools))
 
 

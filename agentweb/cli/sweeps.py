@@ -5,10 +5,13 @@ from argparse import Namespace
 from contextlib import suppress
 from functools import partial
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from agentweb import parts
 from agentweb.core.corpus import CorpusSource
+from agentweb.core.data import Json
 from agentweb.core.errors import UserError
+from agentweb.experiment.attempt import attempting
 from agentweb.experiment.executors.choice import executor_of
 from agentweb.experiment.executors.indexing import embed_on_ray
 from agentweb.experiment.executors.on_ray import Ray
@@ -24,11 +27,17 @@ from agentweb.experiment.provenance.inputs import gone
 from agentweb.experiment.provenance.rerun import find, plan_again
 from agentweb.experiment.run import run_plan
 from agentweb.experiment.session import waves
+from agentweb.storage.sweep import sweep_folder
 from agentweb.system.loading import make_importable
+
+if TYPE_CHECKING:
+    from agentweb.analysis.results import Results
 
 
 def run(arguments: Namespace) -> int:
-    return _carry_out(_plan(arguments, need_keys=True))
+    with attempting(arguments.overrides, arguments.config_dir):
+        results = run_plan(_plan(arguments, need_keys=True))
+    return _shown(results)
 
 
 def rerun(arguments: Namespace) -> int:
@@ -36,6 +45,16 @@ def rerun(arguments: Namespace) -> int:
     folder = find(arguments.name, Path(given["output_dir"]) if "output_dir" in given else None)
     then = record.load(folder)
     print(f"Made on {then['made_at'][:10]} by: {then['command']}")
+    if arguments.check:
+        return 1 if _planned_again(folder, then, arguments)[1] else 0
+    output_dir = Path(given["output_dir"]) if "output_dir" in given else folder.resolve().parent.parent
+    with attempting([], [], sweep_folder(output_dir, given.get("name", folder.resolve().name))):
+        results = run_plan(_planned_again(folder, then, arguments)[0])
+    return _shown(results)
+
+
+def _planned_again(folder: Path, then: Json, arguments: Namespace) -> tuple[Plan, list[str]]:
+    """The plan, and what has changed since the sweep was made."""
     try:
         again = plan_again(folder, arguments.overrides, arguments.config_dir, need_keys=not arguments.check)
     except UserError:
@@ -44,13 +63,10 @@ def rerun(arguments: Namespace) -> int:
         raise
     found = changes(then, record.describe(again, then))
     print("\n  ".join(["Changed since:", *found]) if found else "Nothing has changed since.", flush=True)
-    if arguments.check:
-        return 1 if found else 0
-    return _carry_out(again)
+    return again, found
 
 
-def _carry_out(made: Plan) -> int:
-    results = run_plan(made)
+def _shown(results: "Results") -> int:
     from agentweb.cli.table import show_results
 
     return show_results(results)
@@ -58,7 +74,7 @@ def _carry_out(made: Plan) -> int:
 
 def plan(arguments: Namespace) -> int:
     made = _plan(arguments, need_keys=False)
-    ledger = Ledger(made.settings.output_dir, made.settings.trials)
+    ledger = Ledger(made)
     ledger.read(made.search.certain(made))
     with made.executor.cluster() as cluster:
         found = waves(made, made.cells, Servers(cluster, Path()))

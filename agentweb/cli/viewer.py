@@ -1,6 +1,8 @@
-"""`agentweb ui`: MLflow's own UI, on loopback."""
+"""`agentweb ui`: MLflow's own UI, on loopback and behind a token."""
 
+import asyncio
 import os
+import secrets
 import socket
 import sqlite3
 import sys
@@ -8,10 +10,12 @@ import webbrowser
 from argparse import Namespace
 from contextlib import closing, suppress
 from pathlib import Path
-from typing import NoReturn
+from tempfile import TemporaryDirectory
 
+from agentweb.cli.ui_guard import guard_until
 from agentweb.core.errors import UserError
 from agentweb.experiment.tracking import DATABASE, database_file, tracking_uri, without_credentials
+from agentweb.system.children import leashed
 
 
 def ui(arguments: Namespace) -> int:
@@ -26,12 +30,17 @@ def ui(arguments: Namespace) -> int:
         socket.create_server(("127.0.0.1", port)).close()
     except (OSError, OverflowError) as error:
         raise UserError(f"Cannot listen on port {port} ({error}). Choose another with --port.") from None
+    os.umask(0o077)
     _bring_up_to_date()
-    print(f"The MLflow UI will be at http://127.0.0.1:{port} in a few seconds. Ctrl-C stops it.")
+    token = secrets.token_hex(24)
+    link = f"http://127.0.0.1:{port}/?token={token}"
+    print(f"The MLflow UI will be at this link in a few seconds. Ctrl-C stops it.\n  {link}")
     for number, name in _experiments():  # its sidebar leads to traces, and hides the table of runs
-        print(f"  The runs of {name}: http://127.0.0.1:{port}/#/experiments/{number}/runs")
+        print(f"The runs of {name}:\n  {link}#/experiments/{number}/runs")
     sys.stdout.flush()
-    _become_server(uri, port)
+    with suppress(KeyboardInterrupt):
+        _serve(uri, port, token)
+    return 0
 
 
 def _bring_up_to_date() -> None:
@@ -52,8 +61,13 @@ def _experiments() -> list[tuple[int, str]]:
     return []
 
 
-def _become_server(uri: str, port: int) -> NoReturn:
+def _serve(uri: str, port: int, token: str) -> None:
     # One worker and no job runner start in half the time and a quarter of the memory.
     env = {"MLFLOW_SERVER_ENABLE_JOB_EXECUTION": "false", **os.environ, "MLFLOW_BACKEND_STORE_URI": uri}
-    options = ["--host", "127.0.0.1", "--port", str(port), "--workers", "1", "--uvicorn-opts", "--log-level critical"]
-    os.execve(sys.executable, [sys.executable, "-m", "mlflow", "server", *options], env)
+    with TemporaryDirectory(prefix="agentweb-ui-", dir="/tmp") as folder:  # a socket's path must be short
+        path, log = Path(folder, "socket"), Path(folder, "log")
+        options = ["--workers", "1", "--uvicorn-opts", f"--log-level critical --uds {path}"]
+        with leashed([sys.executable, "-m", "mlflow", "server", *options], log, env) as server:
+            asyncio.run(guard_until(lambda: server.poll() is not None, path, port, token))
+        last_words = log.read_text(errors="replace").strip().rpartition("\n")[2]
+    raise UserError(f"MLflow's server has ended: {without_credentials(last_words)}")

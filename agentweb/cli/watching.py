@@ -7,10 +7,12 @@ from contextlib import suppress
 from datetime import timedelta
 from pathlib import Path
 
+from agentweb.analysis.spent import spent_in_words
 from agentweb.cli.terminal import print_table, say
 from agentweb.core.data import decode
 from agentweb.core.errors import UserError
 from agentweb.core.text import plural
+from agentweb.experiment.account import Account
 from agentweb.experiment.planning.compose import Composer
 from agentweb.experiment.planning.overrides import GROUPS, key_of
 from agentweb.experiment.results.watch import Standing, Watch
@@ -48,7 +50,7 @@ def status(arguments: Namespace) -> int:
     failed = planned - done - left
     say(f"Sweep {sweep.name}: {_state(sweep.folder, is_whole=done == planned, is_tried=not left)}")
     say(f"{done:,} of {plural(planned, 'episode')} done, {failed:,} failed, {left:,} left{_time_to_go(watch, left)}")
-    say(f"Spent so far: {_spent(standings)}\n")
+    say(f"Spent so far: {spent_in_words(Account.of(sweep).summary())}\n")
 
     means = [standing.means() for standing in standings]
     main = [standing.main_metric() for standing in standings]
@@ -130,14 +132,6 @@ def _time_to_go(watch: Watch, left: int) -> str:
     is_a_search = any(standing.cell.search for standing in watch.standings)
     caveat = ", but the search decides how many run" if is_a_search else ""
     return f": about {timedelta(seconds=max(1, round(seconds)))} to go{caveat}"
-
-
-def _spent(standings: Sequence[Standing]) -> str:
-    tokens = sum(standing.spend.tokens for standing in standings)
-    usd = sum(standing.spend.usd for standing in standings)
-    if not any(standing.spend.unpriced for standing in standings):
-        return f"{tokens:,} tokens, ${usd:,.4f}"
-    return f"{tokens:,} tokens, " + (f"${usd:,.4f} and calls of unknown cost" if usd else "at an unknown cost")
 
 
 def _row(standing: Standing, means: Sequence[float | None]) -> list[str]:

@@ -83,3 +83,5 @@ class AgentSpec:
     """The answer is a report, worth planning and drafting."""
     history: tuple[Json, ...] = ()
     """The conversation before this message, in the chat completions format, with its tool calls and their results."""
+    has_users_instructions: bool = False
+    """The user wrote the task's instructions, so an agent that brings its own prompt needs them too."""

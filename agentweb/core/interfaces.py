@@ -152,6 +152,8 @@ class TaskKeys:
     """How the web tools behave. `WebSettings` has its keys."""
     environment: str | None = None
     """A class such as `my_shop.py:Shop`. See `Environment`."""
+    environment_shared: bool = False
+    """Episodes share the modules of that class, as for a costly client. Each still gets an instance."""
 
 
 class Task(TaskKeys, Part):
@@ -306,7 +308,7 @@ class Scorer(Part):
     """From an episode and its gold to metrics."""
 
     declared_metrics: ClassVar[Mapping[str, Metric]] = {}
-    """The direction and range of each metric. For one that is left out, they are guessed from its name."""
+    """The direction and range of each metric. Stacks are ranked only by one that is declared."""
 
     @abstractmethod
     async def score(self, episode: Episode, gold: Gold, judge: Judge | None) -> Mapping[str, float | None]:

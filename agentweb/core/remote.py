@@ -6,7 +6,7 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import BeforeValidator, Field, PositiveFloat, model_validator
 
-from agentweb.core.component import Settings, Variable, Words
+from agentweb.core.component import Settings, Variable, Words, as_list
 from agentweb.core.errors import UserError
 from agentweb.core.redaction import hide
 from agentweb.core.secrets import REFERENCE, revealed
@@ -32,6 +32,10 @@ class Remote(Settings):
     """An MCP server to start for each episode, and talk to over stdio."""
     env: tuple[Variable, ...] = ()
     """Variables to pass on to it. It inherits little more than PATH and HOME."""
+    files: Annotated[tuple[str, ...], BeforeValidator(as_list)] = ()
+    """The files and folders that a command depends on. By default any file of the project."""
+    shared: bool = False
+    """Start it in the working folder itself, and not in the episode's copy."""
     tools: tuple[str, ...] = ()
     """Use only these of its tools."""
     name: ToolName | None = None

@@ -6,18 +6,22 @@ records hold only that text. Reveal config alone: never a model's text, a page, 
 
 import os
 import re
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import Any, TypeVar, cast
 from urllib.parse import parse_qsl, urlsplit
 
 from agentweb.core.data import digest
 from agentweb.core.errors import UserError
-from agentweb.core.redaction import hide
+from agentweb.core.redaction import hide, is_plain_words
 
 T = TypeVar("T")
 REFERENCE = re.compile(r"\$\{oc\.env:([^{}@]+)(?:@\w+)?\}")
 _SHORTEST_IN_A_PATH = 12
 """Shorter parts of a path are words such as `openai` and `deployments`."""
+
+_KEY_NAME = re.compile(r"(KEY|TOKEN|SECRET|PASSWORD|PASSWD)(_?\d*$|_)|(^|_)(AUTH|CREDENTIALS?|PASS|PAT)$", re.I)
+_SHORTEST_UNNAMED = 12
+"""Of a key in a variable that the config does not name."""
 
 
 def reference(name: str) -> str:
@@ -30,6 +34,19 @@ def reference(name: str) -> str:
         return f"${{oc.env:{name}}}"
     host = urlsplit(value).netloc.rpartition("@")[2]
     return f"${{oc.env:{name}@{digest(host)[:8]}}}"
+
+
+def is_named_like_a_key(name: str) -> bool:
+    return bool(_KEY_NAME.search(name))
+
+
+def hide_variables(named: Iterable[str]) -> None:
+    """Keep out of all that is stored the values of these variables, and of any other that looks like a key's."""
+    for name in named:
+        _remember(name, os.environ.get(name, "").strip())
+    for name, value in os.environ.items():
+        if is_named_like_a_key(name) and len(value) >= _SHORTEST_UNNAMED and not is_plain_words(value):
+            _remember(name, value.strip())
 
 
 def variables(config: Any) -> set[str]:
@@ -66,15 +83,22 @@ def _value(found: re.Match[str]) -> str:
 
 
 def _remember(name: str, value: str) -> None:
+    if _is_on_disk(value) or (is_plain_words(value) and not is_named_like_a_key(name)):
+        return
     hide(value, f"${{oc.env:{name}}}")
-    if not _is_address(value):
+    if "://" not in value:
         return
     # A server that quotes a request quotes only a part of the address.
-    address = urlsplit(value)
+    try:
+        address = urlsplit(value)
+    except ValueError:
+        return
     in_path = [part for part in address.path.split("/") if len(part) >= _SHORTEST_IN_A_PATH]
     in_query = [part for _, part in parse_qsl(address.query)]
-    for part in (*in_path, *in_query, address.password or address.username or ""):
-        hide(part, f"[from {name}]")
+    hide(address.password or address.username or "", f"[from {name}]")
+    for part in (*in_path, *in_query):
+        if not is_plain_words(part):
+            hide(part, f"[from {name}]")
 
 
 def _is_address(value: str) -> bool:

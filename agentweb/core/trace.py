@@ -51,6 +51,8 @@ class Episode:
     first_state: Any = None
     state: Any = None
     """The task's environment before and after, where it has state."""
+    files: dict[str, list[str]] = field(default_factory=dict)
+    """For the driver, and not stored: the fields of `FileUse`, with paths from the working folder."""
 
     @property
     def missing(self) -> bool:

@@ -57,7 +57,7 @@ def defined_by(function: Callable[..., Any]) -> Callable[..., Any]:
     return type(function).__call__
 
 
-@functools.lru_cache(maxsize=1024)  # each episode has objects of its own, whose methods are its tools
+@functools.lru_cache(maxsize=64)  # each episode has objects of its own, whose methods are its tools
 def _method_signature(name: str, function: Callable[..., Any]) -> Signature:
     return _signature(name, function, bound=True)
 

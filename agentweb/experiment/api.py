@@ -10,13 +10,18 @@ from agentweb import parts
 from agentweb.analysis.results import Results
 from agentweb.core.data import Json
 from agentweb.core.errors import UserError
+from agentweb.core.secrets import hide_variables
+from agentweb.experiment.account import Account
+from agentweb.experiment.attempt import attempting
 from agentweb.experiment.executors.choice import executor_of
 from agentweb.experiment.model_servers.served_model import ServedModel, judge_of, judge_record, stored_judge
 from agentweb.experiment.model_servers.servers import Servers
+from agentweb.experiment.planning.checks import check_prices
 from agentweb.experiment.planning.compose import Composer
 from agentweb.experiment.planning.overrides import key_of
 from agentweb.experiment.planning.plan import Plan
-from agentweb.experiment.planning.settings import Values, shared_config
+from agentweb.experiment.planning.settings import Budget, Values, shared_config
+from agentweb.experiment.results.losses import check_journals_are_here, check_nothing_is_lost
 from agentweb.experiment.results.publish import publish
 from agentweb.experiment.results.regrade import TASK_KEYS, regraded
 from agentweb.experiment.results.score import Scoring
@@ -28,7 +33,7 @@ from agentweb.system.loading import make_importable
 from agentweb.system.threads import Loop
 
 Folder = str | PathLike[str]
-_SCORING_KEYS = ("judge", "serve", "output_dir", "tracking", "report", "values", "executor", *TASK_KEYS)
+_SCORING_KEYS = ("judge", "budget", "serve", "output_dir", "tracking", "report", "values", "executor", *TASK_KEYS)
 
 
 def run(overrides: str | Sequence[str] = (), *, config_dir: Folder | Sequence[Folder] = ()) -> Results:
@@ -36,7 +41,8 @@ def run(overrides: str | Sequence[str] = (), *, config_dir: Folder | Sequence[Fo
     words = shlex.split(overrides) if isinstance(overrides, str) else list(overrides)
     kept = [word for word in words if word not in ("-m", "--multirun")]
     folders = [Path(config_dir)] if isinstance(config_dir, str | PathLike) else [Path(one) for one in config_dir]
-    return run_plan(Plan(kept, folders, multirun=len(kept) < len(words), need_keys=True))
+    with attempting(kept, folders):
+        return run_plan(Plan(kept, folders, multirun=len(kept) < len(words), need_keys=True))
 
 
 def load(name: Folder, output_dir: Folder = "outputs") -> Results:
@@ -56,9 +62,17 @@ def rescore(name: str, overrides: Sequence[str], config_dirs: Sequence[Path], *,
     shared, task = shared_config(composed), composed[0].config.get("task", {})
     executor = executor_of(shared["executor"], sweep=False)
     sweep = Sweep.load(Path(str(shared["output_dir"])), name)
+    check_journals_are_here(sweep)
+    budget = (sweep.budget or {}) | {
+        name: limit for name, limit in shared["budget"].items() if f"budget.{name}" in keys
+    }
+    sweep.budget = budget
     judge = _next_judge(sweep, shared["judge"], composed[0].config["serve"], replaced="judge" in keys)
     if judge and may_judge:
         judge.check_key()
+        check_prices(parts.validate(Budget, budget, "budget"), [judge])
+    hide_variables([judge.model.key_env] if judge and judge.model.key_env else [])
+    has_its_judge = judge_record(judge) == sweep.judge
     sweep.judge = judge_record(judge)
     if "values.path" in keys:
         sweep.values = parts.validate(Values, shared["values"], "values").read()
@@ -69,10 +83,16 @@ def rescore(name: str, overrides: Sequence[str], config_dirs: Sequence[Path], *,
         executor.cluster() as cluster,
         Loop() as loop,
         Servers(cluster, sweep.folder) as servers,
-        closing(Scoring(sweep, loop, executor.concurrency, servers if may_judge else None)) as scoring,
+        closing(
+            Scoring(
+                sweep, loop, executor.concurrency, servers if may_judge else None, Account.of(sweep) if judge else None
+            )
+        ) as scoring,
     ):
+        scored = scoring.score(sweep.cells)
+        check_nothing_is_lost(sweep, scored, with_scores=has_its_judge and not may_judge and not task)
         sweep.save()
-        results = publish(sweep, scoring.score(sweep.cells), report=shared["report"], afresh=not may_judge)
+        results = publish(sweep, scored, report=shared["report"], afresh=not may_judge)
         track()
     return results
 
@@ -83,4 +103,5 @@ def _next_judge(sweep: Sweep, config: Json | None, serve: Serve, *, replaced: bo
     if not config:
         return stored_judge(sweep.judge)
     server = sweep.judge["server"]
-    return judge_of(sweep.judge["model"] | config, server if server in ("embedded", "vllm") else "auto")
+    model = sweep.judge["model"] | ({"base_url": None} if server == "ollama" else {})
+    return judge_of(model | config, server if server in ("embedded", "vllm", "ollama") else "auto")

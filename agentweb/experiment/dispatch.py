@@ -8,6 +8,7 @@ from contextlib import suppress
 
 from agentweb.core.errors import UserError
 from agentweb.experiment.breaker import Breaker
+from agentweb.experiment.conditions import ConditionsKeeper
 from agentweb.experiment.executors.base import Pool
 from agentweb.experiment.ledger import Job, Ledger
 from agentweb.experiment.planning.cells import Cell
@@ -19,22 +20,21 @@ from agentweb.worker.spec import StackSpec
 
 
 class Dispatcher:
-    def __init__(self, plan: Plan, ledger: Ledger, pool: Pool) -> None:
-        self._plan, self._ledger, self._pool = plan, ledger, pool
+    def __init__(self, plan: Plan, ledger: Ledger, pool: Pool, keeper: ConditionsKeeper) -> None:
+        self._plan, self._ledger, self._pool, self._keeper = plan, ledger, pool, keeper
         self._cells: dict[str, Cell] = {}
         self._journals: dict[str, Journal] = {}
         self._breaker = Breaker()
         self._failures: Counter[tuple[str, str]] = Counter()
-        self._tokens_before = ledger.spend.tokens
+        self._tokens_before = ledger.account.total.tokens
         self._slots, self._errors = 0, 0
         self._idle = asyncio.Event()
 
     async def prepare(self, cells: Sequence[Cell], specs: Mapping[str, StackSpec]) -> None:
         for cell in cells:
-            header = {"identity": cell.identity, "labels": cell.labels, "parameters": cell.parameters()}
             self._cells[cell.identity] = cell
             self._journals[cell.identity] = Journal(
-                episodes_file(self._plan.settings.output_dir, cell.identity), header
+                episodes_file(self._plan.settings.output_dir, cell.identity), cell.journal_header()
             )
         self._breaker.watch(specs)
         await self._pool.prepare(specs)
@@ -64,15 +64,16 @@ class Dispatcher:
             journal.sync()
 
     def _has_work(self, queue: deque[Job]) -> bool:
-        return bool(queue) and not self._ledger.over(self._plan.settings.budget)
+        return bool(queue) and not self._ledger.account.is_spent
 
     async def _slot(self, queue: deque[Job], progress: Progress) -> None:
         try:
             while self._has_work(queue) and self._slots <= self._pool.capacity:
                 job = queue.popleft()
-                if job.cell not in self._breaker.stopped:
-                    await self._do(job, queue, progress)
-                    await asyncio.sleep(0)  # an episode that never waits would otherwise keep Ctrl-C out
+                async with self._ledger.account.turn(self._cells[job.cell].work) as is_allowed:
+                    if is_allowed and job.cell not in self._breaker.stopped:
+                        await self._do(job, queue, progress)
+                await asyncio.sleep(0)  # an episode that never waits would otherwise keep Ctrl-C out
         finally:
             self._slots -= 1
             if not self._slots:
@@ -81,6 +82,9 @@ class Dispatcher:
     async def _do(self, job: Job, queue: deque[Job], progress: Progress) -> None:
         sent_at = time.monotonic()
         episode = await self._pool.run(job.cell, job.sample, job.trial)
+        reason = self._keeper.take_in(self._cells[job.cell], episode)
+        if reason:
+            episode.outcome, episode.answer, episode.error = "infra_error", "", reason
         self._journals[job.cell].append(to_record(episode))
         self._ledger.add(self._cells[job.cell], episode)
         self._breaker.note(job, episode, sent_at)
@@ -90,5 +94,5 @@ class Dispatcher:
             self._failures[job.cell, episode.key] += 1
             if self._failures[job.cell, episode.key] <= self._plan.executor.episode_retries:
                 queue.append(job)
-        tokens = self._ledger.spend.tokens - self._tokens_before
+        tokens = self._ledger.account.total.tokens - self._tokens_before
         progress.advance(not failed, f"{tokens:,} tokens, {self._errors} errors")

@@ -28,6 +28,7 @@ class Enrolment:
             datasets={},
             values=plan.values,
             paper=settings.paper,
+            budget=settings.budget.model_dump(),
             **origin(settings.output_dir, settings.name),
         )
         self._corpora: dict[str, Json] = {}

@@ -4,15 +4,14 @@ import sys
 from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass, field
-from pathlib import Path
 
 from agentweb.core.samples import Sample
 from agentweb.core.trace import Episode
+from agentweb.experiment.account import Account
 from agentweb.experiment.planning.cells import Cell
-from agentweb.experiment.planning.settings import Budget
+from agentweb.experiment.planning.plan import Plan
 from agentweb.models.spend import Spend
-from agentweb.storage.journal import read_episodes
-from agentweb.storage.sweep import episodes_file
+from agentweb.storage.sweep import cell_folder
 
 
 @dataclass(frozen=True, slots=True)
@@ -31,39 +30,36 @@ class Tally:
 
 
 class Ledger:
-    def __init__(self, output_dir: Path, trials: int) -> None:
-        self._output_dir, self.trials = output_dir, trials
+    def __init__(self, plan: Plan) -> None:
+        self._plan, self.trials = plan, plan.settings.trials
         self.cells: dict[str, Tally] = {}
-        self.spend = Spend()
-        """What was really paid, which is what the budget is for."""
-        self._replies: set[str] = set()
+        self.account = Account(plan.settings.budget)
         self._keys: dict[str, list[str]] = {}
 
-    def read(self, cells: Iterable[Cell]) -> None:
-        """Take in the planned episodes of these cells' journals."""
+    def read(self, cells: Iterable[Cell], *, is_paid_for: bool = False) -> None:
+        """Take in the planned episodes of these cells' journals. `is_paid_for` says that the account has them."""
         wanted: dict[str, tuple[Cell, set[str]]] = {}
         for cell in cells:
             wanted.setdefault(cell.identity, (cell, set()))[1].update(self._keys_of(cell))
         for identity, (cell, keys) in wanted.items():
             self.cells[identity] = Tally()
             ask_again = any(served.model.retry_filtered for served in cell.models.values())
-            for episode in read_episodes(episodes_file(self._output_dir, identity), keys):
-                self.add(cell, episode)
+            if not is_paid_for:
+                self.account.read_votes(cell_folder(self._plan.settings.output_dir, identity), keys, self._plan.judge)
+            for episode in self._plan.current.stored_episodes(identity, keys):
+                self.add(cell, episode, is_paid_for=is_paid_for)
                 if ask_again and episode.outcome == "filtered":
                     self.cells[identity].done.discard(episode.key)
 
-    def add(self, cell: Cell, episode: Episode) -> None:
+    def add(self, cell: Cell, episode: Episode, *, is_paid_for: bool = False) -> None:
         own, prices = self.cells[cell.identity], {role: served.price for role, served in cell.models.items()}
         own.spend.add(episode, prices)
-        self.spend.add_paid(episode, prices, self._replies)
+        if not is_paid_for:
+            self.account.add_spans(episode.spans, prices, cell.work)
         if episode.outcome == "infra_error":
             own.failures[episode.key] += 1
         else:
             own.done.add(sys.intern(episode.key))
-
-    def over(self, budget: Budget) -> bool:
-        spend = self.spend
-        return bool((budget.usd and spend.usd >= budget.usd) or (budget.tokens and spend.tokens >= budget.tokens))
 
     def left(self, cells: Iterable[Cell], samples: int | None = None) -> int:
         """How many episodes of the cells' first samples are not done."""

@@ -53,7 +53,7 @@ def _estimate(plan: Plan, ledger: Ledger, left: dict[str, int]) -> str:
         tokens += left[cell.entry] * sum(each)
         if served.price:
             usd += left[cell.entry] * served.price.of(*each)
-        elif not served.own:
+        elif not served.is_free:
             unpriced.add(str(served.model.name))
     costs = [f"about ${usd:,.2f}"] if usd else []
     if unpriced:

@@ -14,6 +14,7 @@ from agentweb.experiment.session import Session
 from agentweb.storage.locks import locked
 from agentweb.storage.running import marked_running
 from agentweb.storage.sweep import Sweep, sweep_folder
+from agentweb.storage.unfinished import clear_unfinished
 from agentweb.system.garbage import collecting_rarely
 
 if TYPE_CHECKING:
@@ -26,16 +27,20 @@ def run_plan(plan: Plan) -> "Results":
     settings = plan.settings
     with collecting_rarely(), ExitStack() as resources:
         locks = resources.enter_context(locked(settings.output_dir, settings.name, (c.identity for c in plan.cells)))
-        ledger = Ledger(settings.output_dir, settings.trials)
+        ledger = Ledger(plan)
         ledger.read(plan.search.certain(plan))
         show_plan(plan, ledger, log.info)
         resources.enter_context(marked_running(sweep_folder(settings.output_dir, settings.name)))
         resources.enter_context(recorded(plan))
         track = resources.enter_context(plan.tracking.start(settings.output_dir, settings.name))
         session = Session(plan, locks, ledger, resources)
-        if not plan.search.drive(session):
-            log.warning("The budget is spent. To go on, raise it and run this again.")
+        has_lasted = plan.search.drive(session)
+        if session.renew_if_outdated():
+            has_lasted = plan.search.drive(session)
         results = _results(session.sweep, session.finish(), report=settings.report)
+        if not has_lasted or (ledger.account.is_spent and not results.complete):
+            log.warning("The budget is spent. To go on, raise it and run this again.")
+        clear_unfinished(session.sweep.folder)
         track()
     return results
 

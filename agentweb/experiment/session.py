@@ -1,5 +1,6 @@
 """One invocation's hold on a sweep: what a search can ask for. Servers and workers start only once there is work."""
 
+import logging
 from collections.abc import Sequence
 from contextlib import ExitStack
 from dataclasses import replace
@@ -8,6 +9,7 @@ from pathlib import Path
 
 from agentweb.analysis.scored import ScoredCell
 from agentweb.core.scenario import REWRITER
+from agentweb.experiment.conditions import ConditionsKeeper
 from agentweb.experiment.dispatch import Dispatcher
 from agentweb.experiment.enrol import Enrolment
 from agentweb.experiment.ledger import Ledger
@@ -24,6 +26,8 @@ from agentweb.system.progress import Progress
 from agentweb.system.threads import Loop
 from agentweb.worker.spec import StackSpec
 
+log = logging.getLogger(__name__)
+
 
 class Session:
     def __init__(self, plan: Plan, locks: Locks, ledger: Ledger, resources: ExitStack) -> None:
@@ -34,25 +38,44 @@ class Session:
         self._cluster = resources.enter_context(plan.executor.cluster())
         self._servers = resources.enter_context(Servers(self._cluster, self.sweep.folder))
         self._loop = resources.enter_context(Loop())
-        self._scoring = Scoring(self.sweep, self._loop, plan.executor.concurrency, self._servers)
+        self._scoring = Scoring(self.sweep, self._loop, plan.executor.concurrency, self._servers, ledger.account)
         resources.callback(self._scoring.close)
+        self._keeper = ConditionsKeeper(plan.current, is_concurrent=plan.executor.concurrency > 1)
+        resources.callback(self._keeper.look_for_logs)
         self._workers = resources.enter_context(ExitStack())
         self._dispatcher: Dispatcher | None = None
         self._prepared: set[str] = set()
 
     def load_ahead(self, cells: Sequence[Cell]) -> None:
         """For cells that will run to their end: their embedded models load while `add` indexes their corpora."""
-        if not self._ledger.over(self.plan.settings.budget):
+        if not self._ledger.account.is_spent:
             self._servers.start_embedded(_models([cell for cell in cells if self._ledger.left([cell])]))
 
     def add(self, cells: Sequence[Cell], search: str | None = None) -> None:
         """Make cells part of the sweep."""
         self._locks.add(cell.identity for cell in cells)
-        self._ledger.read(cell for cell in cells if cell.identity not in self._ledger.cells)
+        self._keeper.begin(cells)
+        unread = [cell for cell in cells if cell.identity not in self._ledger.cells]
+        self._ledger.read(unread, is_paid_for=self._keeper.holds_models)
         for cell in cells:
             self.stored[cell.entry] = self._enrolment.add(cell)
             self.stored[cell.entry].search = search
         self.sweep.save()
+
+    def renew_if_outdated(self) -> bool:
+        """If another model has begun to answer under a name, move the cells on to journals without the older episodes.
+
+        The search must then be driven again.
+        """
+        outdated = self._keeper.outdated([cell.identity for cell in self.sweep.cells])
+        for fact, value in outdated.items():
+            log.warning("The %s is now %s, so the episodes from before run again.", fact.partition(" at ")[0], value)
+        if outdated:
+            self._keeper.holds_models = True
+            self.plan.renew()
+            self.sweep.cells.clear()
+            self.stored.clear()
+        return bool(outdated)
 
     def stop(self, cell: Cell, samples: int, reason: str | None) -> None:
         """The cell ends after this many samples: those past them are not missing."""
@@ -60,10 +83,10 @@ class Session:
 
     def run(self, cells: Sequence[Cell], samples: int | None = None) -> bool:
         """Run what the journals lack of the cells' first samples. Returns whether any budget is left."""
-        budget, ledger = self.plan.settings.budget, self._ledger
+        ledger = self._ledger
         if not ledger.left(cells, samples):
             return True
-        if ledger.over(budget):
+        if ledger.account.is_spent:
             return False
         # A search will come back for more, so all of its unfinished cells are prepared at once.
         unfinished = [cell for cell in cells if ledger.left([cell])]
@@ -82,9 +105,9 @@ class Session:
                 if number:
                     self._servers.stop()
                 self._run(wave, None)
-                if ledger.over(budget):
+                if ledger.account.is_spent:
                     break
-        return not (ledger.over(budget) and ledger.left(cells, samples))
+        return not (ledger.account.is_spent and ledger.left(cells, samples))
 
     def scored(self, cells: Sequence[Cell], samples: int) -> list[ScoredCell]:
         """The cells' scores on their first samples."""
@@ -101,7 +124,7 @@ class Session:
         self._servers.start(_models(cells))  # first, so that they load while the workers start
         if self._dispatcher is None:
             pool = self.plan.executor.start(self._cluster, self.plan.code, self.sweep.folder)
-            self._dispatcher = dispatcher = Dispatcher(self.plan, self._ledger, pool)
+            self._dispatcher = dispatcher = Dispatcher(self.plan, self._ledger, pool, self._keeper)
             self._workers.callback(lambda: self._loop.run(dispatcher.close()))
         fresh = [cell for cell in cells if cell.identity not in self._prepared]
         if fresh:
@@ -114,23 +137,22 @@ class Session:
 
     def _spec(self, cell: Cell) -> StackSpec:
         timeout_s = self.plan.executor.episode_timeout_s
-        endpoints = {role: self._servers.endpoint(served) for role, served in cell.models.items()}
-        corpus = self._loop.run(changed_corpus(cell, self._enrolment.corpus(cell), endpoints, self.sweep.output_dir))
+        endpoints = {role: self._loop.run(self._servers.endpoint(served)) for role, served in cell.models.items()}
+        corpus = self._loop.run(
+            changed_corpus(cell, self._enrolment.corpus(cell), endpoints, self.sweep.output_dir, self._ledger.account)
+        )
         endpoints.pop(REWRITER, None)  # its work is done
         if self._replies:
-            endpoints = {role: replace(one, reuse_as=model_key(cell, role)) for role, one in endpoints.items()}
-        keys = self._key_variables()
+            endpoints = {
+                role: replace(one, reuse_as=model_key(cell, role, self.plan.current.latest))
+                for role, one in endpoints.items()
+            }
+        keys = self.plan.key_variables
         return StackSpec(cell.configs, endpoints, corpus, cell.seed, timeout_s, cell.packages, keys, self._replies)
 
     @cached_property
     def _replies(self) -> Path | None:
         return replies_file(self.sweep.folder) if self.plan.settings.reuse_calls else None
-
-    def _key_variables(self) -> frozenset[str]:
-        models = [served for cell in self.plan.cells for served in cell.models.values()]
-        settings = [served.model for served in (*models, self.plan.judge) if served]
-        keys = {model.key_env for model in settings if model.key_env}
-        return frozenset(keys).union(*(model.secret_variables for model in settings))
 
 
 def waves(plan: Plan, cells: Sequence[Cell], servers: Servers) -> list[list[Cell]]:

@@ -39,6 +39,10 @@ class Endpoint:
     server: OwnServer | None = None
     reuse_as: str | None = None
     """With `reuse_calls=true`, the model's identity: endpoints with the same one share their replies."""
+    weights: str | None = None
+    """A hash of what its server says that it runs."""
+    shares_slots: bool = False
+    """Its limits hold for all the models of its server together."""
 
     @cached_property
     def url(self) -> str | None:
@@ -59,6 +63,11 @@ class Endpoint:
         own = self.server and (type(self.server).__name__, self.model.vllm.model_dump())
         model = self.model
         return digest(self.url, model.name, own, model.api, self.key_env, model.headers, model.query)
+
+    @property
+    def queue(self) -> str:
+        """Names the limits that its calls wait for."""
+        return digest(self.url) if self.shares_slots else self.id
 
     @property
     def key_env(self) -> str | None:

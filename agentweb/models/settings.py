@@ -14,7 +14,7 @@ from agentweb.models import prompted
 from agentweb.models.limits import Limits
 from agentweb.models.vllm import Vllm
 
-Serve = Literal["auto", "api", "embedded", "vllm"]
+Serve = Literal["auto", "api", "embedded", "vllm", "ollama"]
 _THINKING: dict[str, Json] = {
     "responses": {"thinking_on": {"reasoning_effort": "medium"}, "thinking_off": {"reasoning_effort": "none"}},
     "messages": {"thinking_on": {"thinking": {"type": "adaptive"}}, "thinking_off": {"thinking": {"type": "disabled"}}},
@@ -78,8 +78,9 @@ class Model(Component):
     prompts: ClassVar[tuple[Prompt, ...]] = prompted.PROMPTS
     # Who serves the model enters its identity through `server` alone, and thinking through `thinking_fields`.
     incidental = frozenset(
-        {"provider", "base_url", "deployment", "api_key_env", "open_weights", "price", "vllm", "limits"}
+        {"provider", "base_url", "deployment", "api_key_env", "open_weights", "price", "vllm", "ollama", "limits"}
         | {"thinking_on", "thinking_off", "timeout_s", "retries", "backoff_s", "key_header", "retry_filtered"}
+        | {"is_router"}
     )
 
     name: str | None = None
@@ -87,10 +88,14 @@ class Model(Component):
     open_weights: bool = False
     """`name` is a Hugging Face repository or a folder, which the embedded server or vLLM can run."""
     vllm: Vllm = Vllm()
+    ollama: str | None = None
+    """What Ollama calls these weights, for `serve=ollama`."""
     base_url: Url | None = None
     api_key_env: Variable | None = None
     deployment: str | None = None
     """A stable label for the server at `base_url`, so that its episodes survive a change of address."""
+    is_router: bool = False
+    """Several models answer under this name by design, and are to be measured as one."""
     api: Literal["chat", "responses", "messages"] = "chat"
     key_header: str | None = None
     """The header that carries the key, where it is not the API's usual one."""
@@ -99,8 +104,10 @@ class Model(Component):
 
     temperature: float | None = Field(0.0, ge=0, le=2)
     top_p: float | None = Field(None, gt=0, le=1)
-    max_tokens: PositiveInt = 1024
-    context_window: PositiveInt = 32768
+    max_tokens: PositiveInt | None = None
+    """By default a reply has the room that an agent's own program asks for, or else all that it could need."""
+    context_window: PositiveInt | None = None
+    """By default what a local server says it is. Where it is unknown, documents are cut only after a refusal."""
     cuts_prompts: bool = False
     """The server shortens a prompt that is too long, where others refuse it. The gateway then does the refusing."""
     max_document_chars: PositiveInt | None = None
@@ -121,7 +128,7 @@ class Model(Component):
 
     price: Price | None = None
     limits: Limits = Limits()
-    timeout_s: PositiveFloat = 100
+    timeout_s: PositiveFloat = 600
     retries: NonNegativeInt = 6
     backoff_s: NonNegativeFloat = 0.25
     retry_filtered: bool = False
@@ -134,13 +141,18 @@ class Model(Component):
 
     @model_validator(mode="after")
     def _consistent(self) -> Self:
-        if self.max_tokens >= self.context_window:
+        if self.max_tokens and self.context_window and self.max_tokens >= self.context_window:
             raise ValueError(f"max_tokens ({self.max_tokens}) must be below context_window ({self.context_window})")
         if self.thinking is False and self.thinking_off is None:
             raise ValueError(f"{self.name} always thinks, so thinking=false cannot be honoured")
         if self.thinking and self.thinking_on is None:
             raise ValueError(f"{self.name} is not known to think. Set thinking=null, or give thinking_on")
         return self
+
+    @property
+    def context_to_serve(self) -> int:
+        """The context that a vLLM server of the run's own is given."""
+        return self.context_window or 32768
 
     @property
     def sampling_fields(self) -> Json:

@@ -1,20 +1,40 @@
 """Tokens and dollars."""
 
+import math
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from typing import Self
 
 from agentweb.core.agents import SIMULATOR
-from agentweb.core.data import Json
+from agentweb.core.data import Json, encode
 from agentweb.core.trace import Episode
 from agentweb.models.settings import Price
 
 Prices = Mapping[str, Price | None]
 """By agent role."""
-USAGE = ("input_tokens", "output_tokens", "cached_tokens", "cache_write_tokens", "cost_usd")
-"""What a model span, or a judge's record, says of its call. The last three are there only where they are known."""
+ESTIMATED, LOST = "estimated_tokens", "lost_tokens"
+"""In a model span, as input and output: a guess where the server counted none, and one for attempts with no answer."""
+
+USAGE = ("input_tokens", "output_tokens", "cached_tokens", "cache_write_tokens", "cost_usd", ESTIMATED, LOST)
+"""What a model span, or a judge's record, says of its call. Only the first two are always there."""
 REPLY_ID = "reply_id"
 """In a model span, with `reuse_calls=true`. Spans with the same one got one reply, which was paid for once."""
+
+
+SHORT_OF_CONTEXT = "short_of_context"
+"""In a model span: its documents were shortened, or its prompt was too long."""
+
+_BYTES_PER_TOKEN = 4
+_TOKENS_PER_SECOND = 50
+
+
+def estimate(prompt_bytes: int, reply: Json) -> list[int]:
+    return [math.ceil(size / _BYTES_PER_TOKEN) for size in (prompt_bytes, len(encode(reply)))]
+
+
+def estimate_unanswered(prompt_bytes: int, waited_s: float, most: int) -> list[int]:
+    """A provider charges for what it wrote before the connection ended."""
+    return [math.ceil(prompt_bytes / _BYTES_PER_TOKEN), min(most, int(waited_s * _TOKENS_PER_SECOND))]
 
 
 def stored_prices(records: Mapping[str, Json | None]) -> Prices:
@@ -65,15 +85,6 @@ class Spend:
             if call["role"] == SIMULATOR:
                 self.add_call(call, prices.get(SIMULATOR))
         return self
-
-    def add_paid(self, episode: Episode, prices: Prices, counted: set[str]) -> None:
-        """The calls of its agents and its simulator, but for the reused replies in `counted`, which it adds to."""
-        for call in answered_calls(episode):
-            if REPLY_ID in call:
-                if call[REPLY_ID] in counted:
-                    continue
-                counted.add(call[REPLY_ID])
-            self.add_call(call, prices.get(call["role"]))
 
     def add_call(self, call: Json, price: Price | None) -> None:
         self.input_tokens += call["input_tokens"] or 0

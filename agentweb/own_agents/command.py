@@ -1,7 +1,6 @@
 """`framework=own/command`: the user's whole agent, as any program."""
 
 import asyncio
-import hashlib
 import os
 import re
 import signal
@@ -10,12 +9,11 @@ from collections.abc import Collection
 from contextlib import AsyncExitStack
 from functools import cached_property
 from pathlib import Path
-from typing import Annotated
 
-from pydantic import BeforeValidator, PositiveFloat
+from pydantic import PositiveFloat
 
 from agentweb.core.agents import AgentSpec
-from agentweb.core.component import Words, as_list
+from agentweb.core.component import Words
 from agentweb.core.data import encode
 from agentweb.core.errors import AgentError, InfraError, LimitError, UserError
 from agentweb.core.interfaces import Metering
@@ -26,12 +24,12 @@ from agentweb.core.trace import Trace
 from agentweb.core.transcript import with_transcript
 from agentweb.models.gateway.listener.grant import Grant
 from agentweb.own_agents import variables
-from agentweb.own_agents.command_line import check_start, code_files, on_this_node
+from agentweb.own_agents.command_line import check_start, code_files, files_digest, listed_files, on_this_node
 from agentweb.own_agents.metered import MeterableAgent, watched
 from agentweb.own_agents.tool_server import ToolServer
-from agentweb.system.loading import script_digest, script_files
-from agentweb.system.mirror import here
+from agentweb.system.loading import script_files
 from agentweb.system.program import Output, run_program
+from agentweb.system.working_copy import episodes_folder
 
 _ANSWER_BYTES = 8 << 20
 _STDERR_BYTES = 32 << 10
@@ -51,10 +49,8 @@ class OwnCommand(MeterableAgent):
     incidental = frozenset({"env", "timeout_s"})
 
     command: Words
-    files: Annotated[tuple[str, ...], BeforeValidator(as_list)] = ()
-    """Further files that are part of the agent, such as a prompt."""
-    with_instructions: bool = False
-    """Put the task's instructions before the message."""
+    with_instructions: bool | None = None
+    """Put the task's instructions before the message. By default only those that the user wrote."""
     timeout_s: PositiveFloat | None = None
 
     @property
@@ -65,12 +61,12 @@ class OwnCommand(MeterableAgent):
     def tool_server(self) -> ToolServer:
         return ToolServer()
 
-    def code_identity(self) -> list[str]:
+    def code_identity(self) -> list[str | None]:
         check_start(self._words())
         for name in self.env:
             if not os.environ.get(name):
                 raise UserError(f"framework.env: {name} is not set.")
-        return ["command", *map(_digest, self._files())]
+        return ["command", *files_digest(self._files())]
 
     def needed_files(self) -> list[str]:
         imported = [file for path in self._files() if path.suffix == ".py" for file in script_files(path)]
@@ -79,11 +75,11 @@ class OwnCommand(MeterableAgent):
     def _words(self) -> list[str]:
         return on_this_node(revealed(self.command))
 
+    def scripts(self) -> list[Path]:
+        return code_files(self._words())
+
     def _files(self) -> list[Path]:
-        for name in self.files:
-            if not here(name).is_file():
-                raise UserError(f"framework.files: there is no file {name} in {Path.cwd()}.")
-        return [*code_files(self._words()), *map(here, self.files)]
+        return [*self.scripts(), *listed_files(self.files, "framework.files")]
 
     async def stop_metering(self) -> None:
         await asyncio.gather(super().stop_metering(), self.tool_server.close())
@@ -100,22 +96,24 @@ class OwnCommand(MeterableAgent):
                 changes = variables.withheld(metering.key_variables, self.env)
                 changes |= variables.for_gateway(grant.origin, grant.key) | _handed_over(agent, mcp_url, folder)
                 stdin = _written(folder / "message.txt", self._input(agent, message))
-                secrets = {grant.key, mcp_url, *variables.secrets_in([*metering.key_variables, *self.env])}
+                secrets = {grant.key, mcp_url}  # they end with the episode, so the driver never hears of them
                 return await watched(grant, self._run(variables.applied(changes), stdin, grant, metering, secrets))
             except OSError as error:  # no room on the disk, or too many processes or open files
                 raise InfraError(f"the command could not be started: {error}") from error
 
     def _input(self, agent: AgentSpec, message: str) -> str:
         text = with_transcript(agent.history, message)
-        return f"{agent.instructions}\n\n{text}" if self.with_instructions else text
+        is_told = agent.has_users_instructions if self.with_instructions is None else self.with_instructions
+        return f"{agent.instructions}\n\n{text}" if is_told else text
 
     async def _run(
         self, env: dict[str, str], stdin: Path, grant: Grant, metering: Metering, secrets: Collection[str]
     ) -> str:
         stdout, stderr = Output(_ANSWER_BYTES), Output(_STDERR_BYTES)
+        folder = None if self.shared else episodes_folder.get()
         try:
             async with asyncio.timeout(self.timeout_s):
-                status = await run_program(self._words(), env, stdin, stdout, stderr)
+                status = await run_program(self._words(), env, stdin, stdout, stderr, folder)
         except TimeoutError:
             raise InfraError(f"the command did not end in {self.timeout_s:g} s (framework.timeout_s)") from None
         finally:
@@ -128,11 +126,6 @@ class OwnCommand(MeterableAgent):
         if stdout.is_cut:
             raise LimitError(f"the command wrote over {_ANSWER_BYTES >> 20} MB")
         return answer
-
-
-def _digest(path: Path) -> str:
-    """Of a Python script with the user's modules that it imports, or of any other file alone."""
-    return script_digest(path) if path.suffix == ".py" else hashlib.sha256(path.read_bytes()).hexdigest()
 
 
 def _handed_over(agent: AgentSpec, mcp_url: str, folder: Path) -> dict[str, str]:

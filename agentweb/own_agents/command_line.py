@@ -11,7 +11,9 @@ from itertools import pairwise
 from pathlib import Path
 
 from agentweb.core.errors import UserError
+from agentweb.system.loading import script_digest
 from agentweb.system.mirror import here
+from agentweb.system.project import files_in, fingerprint
 
 _KEY = "framework.command"
 _SCRIPTS = {".py", ".js", ".mjs", ".cjs", ".ts", ".mts", ".sh", ".rb", ".pl", ".php", ".r", ".jl", ".lua"}
@@ -69,6 +71,21 @@ def code_files(words: Sequence[str]) -> list[Path]:
         stem = module.replace(".", os.sep)
         files += [Path(name) for name in (f"{stem}.py", f"{stem}/__main__.py", f"{stem}/__init__.py") if _is_file(name)]
     return list(dict.fromkeys(files))
+
+
+def listed_files(names: Sequence[str], key: str) -> list[Path]:
+    """Those that a `files` setting names. A folder stands for the files in it."""
+    files: list[Path] = []
+    for name in names:
+        if not here(name).exists():
+            raise UserError(f"{key}: there is no file {name} in {Path.cwd()}.")
+        files += files_in(here(name)) if here(name).is_dir() else [here(name)]
+    return files
+
+
+def files_digest(files: Sequence[Path]) -> list[str | None]:
+    """Of each Python script with the user's modules that it imports, and of any other file alone."""
+    return [script_digest(path) if path.suffix == ".py" else fingerprint(path) for path in files]
 
 
 def _pieces(words: Sequence[str]) -> Iterator[str]:

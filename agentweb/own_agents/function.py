@@ -19,7 +19,9 @@ from agentweb.core.trace import Trace
 from agentweb.core.transcript import with_transcript
 from agentweb.own_agents import routing, variables
 from agentweb.own_agents.blame import is_a_providers_fault
+from agentweb.own_agents.command_line import listed_files
 from agentweb.own_agents.metered import MeterableAgent, watched
+from agentweb.system.fresh_modules import episodes_copy
 from agentweb.system.loading import locate, source_digest
 from agentweb.system.threads import in_thread
 
@@ -27,7 +29,7 @@ from agentweb.system.threads import in_thread
 class OwnFunction(MeterableAgent):
     """`function(message)`, plain or async. It also gets `instructions`, `tools` and `history` if it names them."""
 
-    incidental = frozenset({"function", "env"})
+    incidental = frozenset({"function", "env", "files"})
 
     function: str
     metered: bool = False
@@ -44,13 +46,20 @@ class OwnFunction(MeterableAgent):
         return self.metered
 
     def code_identity(self) -> list[str | None]:
-        function = self._function()
+        function = self._imported(locate)
         if not callable(function):
             raise UserError(f"framework.function: {self.function} is not a function.")
         return [getattr(function, "__name__", None), source_digest(function)]
 
-    def _function(self) -> Any:
-        load = partial(locate, self.function, "framework.function")
+    def needed_files(self) -> list[str]:
+        return [str(file) for file in listed_files(self.files, "framework.files")]
+
+    def load(self) -> Any:
+        """The function, as the running episode has it."""
+        return self._imported(locate if self.shared else episodes_copy)
+
+    def _imported(self, find: Callable[[str, str], Any]) -> Any:
+        load = partial(find, self.function, "framework.function")
         return routing.importing(load) if self.metered else load()
 
     async def answer(self, agent: AgentSpec, message: str, trace: Trace) -> Any:
@@ -62,7 +71,7 @@ class OwnFunction(MeterableAgent):
             return await watched(grant, self._call(agent, message, route))
 
     async def _call(self, agent: AgentSpec, message: str, route: routing.Route | None) -> Any:
-        function = self._function()
+        function = self.load()
         call = _with_arguments(function, agent, message)
         try:
             if inspect.iscoroutinefunction(function):
@@ -87,6 +96,8 @@ def _with_arguments(function: Callable[..., Any], agent: AgentSpec, message: str
         "history": copy.deepcopy(list(agent.history)),
     }
     text = message if "history" in wanted else with_transcript(agent.history, message)
+    if agent.has_users_instructions and "instructions" not in wanted:
+        text = f"{agent.instructions}\n\n{text}"
     return partial(function, text, **{name: value for name, value in offered.items() if name in wanted})
 
 

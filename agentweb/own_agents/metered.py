@@ -4,9 +4,11 @@ import asyncio
 import re
 from collections.abc import Awaitable
 from functools import cached_property
-from typing import Any, TypeVar
+from typing import Annotated, Any, TypeVar
 
-from agentweb.core.component import Component, Variable
+from pydantic import BeforeValidator
+
+from agentweb.core.component import Component, Variable, as_list
 from agentweb.core.errors import InfraError, describe
 from agentweb.core.interfaces import Axis, OwnAgent
 from agentweb.models.gateway.listener.grant import Grant
@@ -23,6 +25,10 @@ class MeterableAgent(Component, OwnAgent):
     """Ask the model's server for the model that the agent names, and not for `model.name`."""
     env: tuple[Variable, ...] = ()
     """Variables that the agent needs, even if they hold a provider's key. They are sent to a cluster's nodes."""
+    files: Annotated[tuple[str, ...], BeforeValidator(as_list)] = ()
+    """The files and folders that it depends on, besides its code."""
+    shared: bool = False
+    """Episodes share a function's modules, or a command's working folder."""
 
     @property
     def uses(self) -> frozenset[Axis]:

@@ -90,6 +90,9 @@ class Host:
             if scope["path"] == "/":
                 return await JSONResponse(self.index)(scope, receive, send)
             return await (self.fallback or _error(404, "no such service"))(scope, receive, send)
+        is_a_page = route["mount"].endswith("/webmcp") and scope["method"] == "GET"
+        if not self._token and not is_a_page and _is_from_another_page(Headers(scope=scope)):
+            return await _error(403, "another site's page may not call this service")(scope, receive, send)
         app = self.mounts[route["mount"]]
         self._in_flight += 1
         try:
@@ -134,6 +137,13 @@ class Host:
                 if not message.get("more_body"):
                     break
         return bytes(body) if len(body) <= self._limits.request_bytes else None
+
+
+def _is_from_another_page(headers: Headers) -> bool:
+    """An image or a link on any page makes a browser send a GET, with no Origin."""
+    if "sec-fetch-site" in headers:
+        return headers["sec-fetch-site"] not in ("same-origin", "none")
+    return not _is_local(headers.get("referer", "//localhost"))
 
 
 def _is_local(url: str) -> bool:

@@ -21,6 +21,7 @@ from agentweb.core.remote import Remote
 from agentweb.core.urls import address_of
 from agentweb.protocols.http_client import http_client, refusal, transport_to
 from agentweb.protocols.metering import Meter, MeteredStream
+from agentweb.system.working_copy import episodes_folder
 
 Broken = Callable[[Exception], None]
 """Ends every call on the connection, with this as the cause."""
@@ -38,7 +39,11 @@ async def over_stdio(remote: Remote, meter: Meter, broken: Broken) -> AsyncItera
     arguments = ["-I", "-S", _TETHER, *remote.revealed_command()]
     # With strict decoding, one stray byte that a tool prints would end the connection.
     server = StdioServerParameters(
-        command=sys.executable, args=arguments, env=passed_on, encoding_error_handler="replace"
+        command=sys.executable,
+        args=arguments,
+        env=passed_on,
+        cwd=None if remote.shared else episodes_folder.get(),
+        encoding_error_handler="replace",
     )
     with tempfile.TemporaryFile() as log:
 

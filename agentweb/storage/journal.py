@@ -6,10 +6,11 @@ import os
 from collections.abc import Container, Iterator
 from pathlib import Path
 
-from agentweb.core.data import Json, decode, encode
+from agentweb.core.data import Json, decode
+from agentweb.core.redaction import redacted_json
 from agentweb.core.trace import Episode
 from agentweb.storage.records import from_record, to_record
-from agentweb.system.disk import check_format
+from agentweb.system.disk import PRIVATE, check_format
 
 __all__ = ["FORMAT", "Journal", "Tail", "read_episodes", "to_record"]
 FORMAT = 2
@@ -39,11 +40,11 @@ class Journal:
 
     def append(self, record: Json) -> None:
         """Returns once the operating system has the record, which then survives the death of this process."""
-        descriptor = os.open(self.path, os.O_RDWR | os.O_APPEND | os.O_CREAT, 0o666)  # a file object costs more
+        descriptor = os.open(self.path, os.O_RDWR | os.O_APPEND | os.O_CREAT, PRIVATE)  # a file object costs more
         try:
             lead = b"" if self._appended else self._lead(descriptor)
             self._appended = False  # until the whole line is known to be out
-            unwritten = lead + encode(record) + b"\n"
+            unwritten = lead + redacted_json(record) + b"\n"
             while unwritten:
                 unwritten = unwritten[os.write(descriptor, unwritten) :]
         finally:
@@ -58,7 +59,7 @@ class Journal:
 
     def _lead(self, descriptor: int) -> bytes:
         """What must come before this process's first record: the end of a torn line, and a header that covers it."""
-        header = json.dumps(self._header).encode() + b"\n"
+        header = json.dumps(decode(redacted_json(self._header))).encode() + b"\n"
         size = os.fstat(descriptor).st_size
         if size == 0:
             return header

@@ -8,7 +8,7 @@ from filelock import FileLock, Timeout
 
 from agentweb.core.errors import UserError
 from agentweb.storage.sweep import cell_folder, sweep_folder
-from agentweb.system.disk import writable_dir
+from agentweb.system.disk import private_dir
 
 _FIX = "Set output_dir to a folder that you can write to."
 
@@ -28,7 +28,7 @@ class Locks:
 
     def take(self, folder: Path) -> None:
         try:
-            self._locks.enter_context(FileLock(writable_dir(folder, _FIX) / "lock", timeout=0))
+            self._locks.enter_context(FileLock(private_dir(folder, _FIX) / "lock", timeout=0))
         except Timeout:
             raise UserError(f"Another run is using {folder}. Wait for it to end, then run this again.") from None
         except OSError as error:
@@ -39,6 +39,7 @@ class Locks:
 @contextmanager
 def locked(output_dir: Path, name: str, identities: Iterable[str]) -> Iterator[Locks]:
     with ExitStack() as held:
+        private_dir(output_dir.expanduser(), _FIX)
         locks = Locks(output_dir, held)
         locks.take(sweep_folder(output_dir, name))
         locks.add(identities)

@@ -6,7 +6,7 @@ from dataclasses import fields
 from agentweb.core.data import Json
 from agentweb.core.trace import Episode, Span
 
-_EPISODE_FIELDS = tuple(field.name for field in fields(Episode))
+_EPISODE_FIELDS = tuple(field.name for field in fields(Episode) if field.name != "files")
 _SPAN_FIELDS = tuple(field.name for field in fields(Span))
 _WORTH_SHORTENING = 16
 

@@ -9,11 +9,13 @@ from pathlib import Path
 
 from agentweb.core.data import Json, decode, encode
 from agentweb.core.errors import UserError, describe, suggest
+from agentweb.core.redaction import redacted_json
 from agentweb.core.samples import Example
 from agentweb.system.disk import check_format, write_whole
 
 log = logging.getLogger(__name__)
-FORMAT = 1
+FORMAT = 2
+"""Format 2 adds the budget."""
 _REQUIRED = ("uid", "created_at", "overrides", "trials", "judge", "notes", "cells", "datasets", "interleaved")
 
 
@@ -73,16 +75,21 @@ class Sweep:
     """As they were given to `--config-dir`."""
     paper: str | None = None
     """The paper in whose shape its tables are also written."""
+    budget: Json | None = None
+    """It also holds for a judge that scores the sweep later."""
+    found_in: Path | None = None
+    """The folder that it was loaded from, which may be a copy outside any `output_dir`."""
 
     @property
     def folder(self) -> Path:
-        return sweep_folder(self.output_dir, self.name)
+        return self.found_in or sweep_folder(self.output_dir, self.name)
 
     def save(self) -> None:
         record = {"format": FORMAT} | vars(self)
-        del record["output_dir"], record["name"]  # so that the folder can be moved or renamed
+        del record["output_dir"], record["name"], record["found_in"]  # so that the folder can be moved or renamed
         record["cells"] = [_renamed(vars(cell), "entry", "id") for cell in self.cells]
-        write_whole(self.folder / "sweep.json", encode(record))
+        datasets = record.pop("datasets")  # the user's own text, by which episodes are named
+        write_whole(self.folder / "sweep.json", encode(decode(redacted_json(record)) | {"datasets": datasets}))
 
     @classmethod
     def load(cls, output_dir: Path, name: str) -> "Sweep":
@@ -93,7 +100,7 @@ class Sweep:
             record["datasets"] = {
                 key: list(map(Example.from_record, examples)) for key, examples in record["datasets"].items()
             }
-            return cls(output_dir=folder.parent.parent, name=folder.name, **record)
+            return cls(output_dir=folder.parent.parent, name=folder.name, found_in=folder, **record)
         except (LookupError, TypeError, AttributeError) as error:  # a garbled key leaves the JSON valid
             raise DamagedSweepError(folder, describe(error)) from None
 

@@ -6,14 +6,17 @@ import sys
 import threading
 from collections.abc import Sequence
 from contextlib import suppress
+from functools import cache
 from pathlib import Path
-from types import ModuleType
+from types import CodeType, ModuleType
 from typing import Any
 
 from agentweb.core.data import digest
 from agentweb.core.errors import UserError, describe, suggest
+from agentweb.system.file_use import FileUse, watching
 from agentweb.system.imports import is_library, project_files
 from agentweb.system.mirror import here
+from agentweb.system.project import fingerprint, is_the_users
 
 located: set[ModuleType] = set()
 """The modules that config has named, which workers will need too."""
@@ -33,30 +36,62 @@ _MOVED = {
 """Where the modules are whose earlier names a user's YAML may hold."""
 
 
+_shared_use: dict[Path, tuple[FileUse, dict[str, str | None]]] = {}
+"""By working folder: what the modules that outlive an episode have read, and what each file then held."""
+
+
 def locate(reference: str, key: str) -> Any:
     """The object named by `package.module.name`, `package.module:name` or `folder/file.py:name`."""
-    source, _, name = reference.rpartition(":" if ":" in reference else ".")
-    if not source or reference.endswith(".py"):
-        raise UserError(f"{key}: {reference!r} names nothing. Write module.name or file.py:name.")
-    source = _MOVED.get(source, source)
-    try:
-        module = _run_file(here(source).resolve()) if source.endswith(".py") else importlib.import_module(source)
-    except Exception as error:
-        raise UserError(f"{key}: cannot import {source} ({describe(error)}).") from error
-    located.add(module)
-    if not hasattr(module, name):
-        public = [item for item in vars(module) if not item.startswith("_")]
-        raise UserError(f"{key}: {source} has no {name!r}. {suggest(name, public)}")
+    module, name = module_and_name(reference, key)
     thing = getattr(module, name)
     _named_in[id(thing)] = thing, module
     return thing
 
 
-def source_digest(thing: Any) -> str | None:
-    """A hash of the code behind a user's class or function, so that an edit starts new episodes."""
+def module_and_name(reference: str, key: str) -> tuple[ModuleType, str]:
+    source, _, name = reference.rpartition(":" if ":" in reference else ".")
+    if not source or reference.endswith(".py"):
+        raise UserError(f"{key}: {reference!r} names nothing. Write module.name or file.py:name.")
+    source = _MOVED.get(source, source)
+    # What a scorer reads changes no episode.
+    use = None if source.startswith("agentweb.") or key.startswith("task.scorers") else FileUse()
+    try:
+        with watching(use):
+            module = _run_file(here(source).resolve()) if source.endswith(".py") else importlib.import_module(source)
+    except Exception as error:
+        raise UserError(f"{key}: cannot import {source} ({describe(error)}).") from error
+    located.add(module)
+    if use:
+        shared_use(use)
+    if not hasattr(module, name):
+        public = [item for item in vars(module) if not item.startswith("_")]
+        raise UserError(f"{key}: {source} has no {name!r}. {suggest(name, public)}")
+    return module, name
+
+
+def shared_use(more: FileUse) -> FileUse:
+    """All that the user's code has read and may have kept, on import or since, with `more` added."""
+    project = Path.cwd()
+    use, held = _shared_use.setdefault(project, (FileUse(), {}))
+    with watching(None):
+        more.read = {path for path in more.read.copy() if is_the_users(Path(path), project)}
+        held |= {path: fingerprint(Path(path)) for path in more.read - held.keys()}
+    use.add(more)
+    return use
+
+
+@cache
+def code_of(file: Path) -> CodeType:
+    """As the file was when this run first needed it."""
+    return compile(file.read_bytes(), file, "exec", dont_inherit=True)
+
+
+def files_behind(thing: Any) -> list[Path]:
+    """The project's files that hold the code of a user's class or function."""
     defined_in = getattr(thing, "__module__", "") or ""
     if defined_in.startswith("agentweb."):
-        return None
+        return []
+
     home = _file_of(sys.modules.get(defined_in))
     files = project_files(home) if home else []
     # What a decorator, a `partial` or a factory made is defined in another file than the one that config names.
@@ -64,6 +99,12 @@ def source_digest(thing: Any) -> str | None:
     named = _file_of(module)
     if named and not is_library(named):
         files += [file for file in project_files(named) if file not in files]
+    return files
+
+
+def source_digest(thing: Any) -> str | None:
+    """A hash of the code behind a user's class or function, so that an edit starts new episodes."""
+    files = files_behind(thing)
     if not files:
         return None
     _hashed.setdefault(tuple(files), [file.read_bytes() for file in files])
@@ -93,9 +134,14 @@ def _digest_of(files: Sequence[Path]) -> str:
 
 def _forget_edited_code() -> None:
     """A program that runs a sweep, edits a file and runs again must not run the old code under the new identity."""
-    stale: set[Path] = set()
+    code_of.cache_clear()
+    _, held = _shared_use.get(Path.cwd(), (None, {}))
+    stale = {Path(path).resolve() for path, then in held.items() if fingerprint(Path(path)) != then}
+    has_stale_data = bool(stale)
+    if has_stale_data:
+        stale.update(Path(path).resolve() for path in _shared_use.pop(Path.cwd())[1])
     for files, contents in list(_hashed.items()):
-        if [file.read_bytes() for file in files if file.is_file()] != contents:
+        if has_stale_data or [file.read_bytes() for file in files if file.is_file()] != contents:
             stale.update(files)
             del _hashed[files]
     if not stale:

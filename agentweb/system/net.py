@@ -28,12 +28,20 @@ class TransientError(Exception):
     """A request failed in a way that may pass."""
 
     def __init__(
-        self, message: str, retry_after_s: float | None = None, *, unreachable: bool = False, throttled: bool = False
+        self,
+        message: str,
+        retry_after_s: float | None = None,
+        *,
+        unreachable: bool = False,
+        throttled: bool = False,
+        cut_short: bool = False,
     ) -> None:
         super().__init__(redacted(message))
         self.retry_after_s = retry_after_s
         self.unreachable = unreachable
         self.throttled = throttled
+        self.cut_short = cut_short
+        """The server had the request, and may have done the work and charged for it."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -70,9 +78,9 @@ async def fetch(session: aiohttp.ClientSession, method: str, url: str, timeout_s
         host = urlsplit(url).netloc.rpartition("@")[2]
         raise TransientError(f"cannot connect to {host} ({cause})", unreachable=True) from error
     except TimeoutError as error:
-        raise TransientError(f"no reply in {timeout_s:g} s") from error
+        raise TransientError(f"no reply in {timeout_s:g} s", cut_short=True) from error
     except (aiohttp.ClientError, OSError) as error:
-        raise TransientError(f"the connection broke ({describe(error)})") from error
+        raise TransientError(f"the connection broke ({describe(error)})", cut_short=True) from error
 
 
 async def retrying(attempt: Callable[[], Awaitable[T]], retries: int, backoff_s: float, faults: list[str]) -> T:

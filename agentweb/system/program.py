@@ -50,11 +50,21 @@ class Output:
         return bool(piece)
 
 
-async def run_program(words: Sequence[str], env: Mapping[str, str], stdin: Path, stdout: Output, stderr: Output) -> int:
+async def run_program(
+    words: Sequence[str], env: Mapping[str, str], stdin: Path, stdout: Output, stderr: Output, folder: Path | None
+) -> int:
     """Its exit status. Cancelling this, or killing this process, ends the program and all its descendants."""
     pipe = subprocess.PIPE
+    if folder:
+        env = {**env, "PWD": str(folder)}
     process = subprocess.Popen(
-        [*_WARDEN, str(stdin), *words], stdin=pipe, stdout=pipe, stderr=pipe, env=env, start_new_session=True
+        [*_WARDEN, str(stdin), *words],
+        stdin=pipe,
+        stdout=pipe,
+        stderr=pipe,
+        env=env,
+        cwd=folder,
+        start_new_session=True,
     )
     assert process.stdin and process.stdout and process.stderr
     stdout.follow(process.stdout)

@@ -19,23 +19,28 @@ from agentweb.core.interfaces import Environment, Scene
 from agentweb.core.samples import Sample
 from agentweb.environments.instance import Instance, as_json
 from agentweb.environments.tools import function_tool
+from agentweb.system.fresh_modules import episodes_copy
 from agentweb.system.loading import locate, source_digest
+from agentweb.system.threads import in_thread
 
 _instance: ContextVar[Instance] = ContextVar("instance")
-"""Whose method a tool call runs. So the tools are made once, and not for each episode."""
+"""Whose method a tool call runs."""
 
 
 class UsersEnvironment:
-    def __init__(self, reference: str, timeout_s: float) -> None:
+    def __init__(self, reference: str, timeout_s: float, *, is_shared: bool = False) -> None:
         written = locate(reference, "task.environment")
         if not isinstance(written, type):
             raise UserError(f"task.environment: {reference} is not a class.")
         self._written, self._timeout_s = written, timeout_s
-        self._kind = parts.completed(written, Environment)
+        self._reference, self._is_shared = reference, is_shared
         self._parameters = [one for one in inspect.signature(written).parameters.values() if _is_named(one)]
-        self._tools = [function_tool(name, _method(written, name), timeout_s) for name in _tool_names(written)]
+        self._tools = self._tools_of(written)
         if not self._tools:
             raise UserError(f"task.environment: {reference} has no public method to be the agent's tool.")
+
+    def _tools_of(self, written: type) -> list[Tool]:
+        return [function_tool(name, _method(written, name), self._timeout_s) for name in _tool_names(written)]
 
     def identity(self) -> Json:
         return {"source": source_digest(self._written), "tools": [tool.spec() for tool in self._tools]}
@@ -58,7 +63,12 @@ class UsersEnvironment:
         arguments = deepcopy(self.arguments(sample))  # trials share the sample
         instance = Instance()
         cleanup.push_async_callback(self._close, instance)
-        await self._step("be set up", instance.create(lambda: self._kind(**arguments)))
+        written = self._written
+        if not self._is_shared:
+            written = await in_thread(lambda: episodes_copy(self._reference, "task.environment"))
+        await self._step("be set up", instance.create(lambda: parts.completed(written, Environment)(**arguments)))
+        # Its tools' arguments must be of this copy's classes.
+        tools = self._tools if written is self._written else self._tools_of(written)
 
         async def state() -> Any:
             return await self._step("give its state", instance.run(_state_of))
@@ -66,9 +76,7 @@ class UsersEnvironment:
         def is_over() -> bool:
             return bool(instance.value.conversation_over)
 
-        return Scene(
-            tuple(_on(instance, tool) for tool in self._tools), name="environment", state=state, is_over=is_over
-        )
+        return Scene(tuple(_on(instance, tool) for tool in tools), name="environment", state=state, is_over=is_over)
 
     async def _close(self, instance: Instance) -> None:
         await self._step("be closed", instance.end(lambda environment: environment.close()))

@@ -30,7 +30,7 @@ class StackSpec:
 
     def variables(self) -> set[str]:
         """The names of those that hold its keys."""
-        named = _values([self.configs, self.built_corpus], ("token_env", "env"))
+        named = named_variables([self.configs, self.built_corpus])
         keys = [endpoint.key_env for endpoint in self.endpoints.values() if endpoint.key_env]
         of_models = [name for endpoint in self.endpoints.values() for name in endpoint.model.secret_variables]
         return {*named, *keys, *of_models, *secrets.variables(self.configs)}
@@ -43,6 +43,11 @@ class StackSpec:
         if isinstance(framework, OwnAgent):
             named += framework.needed_files()
         return {name for name in named if os.path.isfile(os.path.expanduser(name))}
+
+
+def named_variables(configs: Any, keys: Container[str] = ("token_env", "env")) -> set[str]:
+    """The variables that config passes on by name."""
+    return set(_values(configs, keys))
 
 
 def _values(tree: Any, keys: Container[str], *, under_key: bool = False) -> Iterator[str]:

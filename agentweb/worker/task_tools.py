@@ -4,12 +4,14 @@ import re
 from collections.abc import Callable
 from functools import cache
 from pathlib import Path
-from typing import Any
+from typing import Annotated, Any, NamedTuple
+
+from pydantic import BeforeValidator
 
 from agentweb import parts
-from agentweb.core.agents import Service
-from agentweb.core.component import Settings
-from agentweb.core.data import Json
+from agentweb.core.agents import Service, Tool
+from agentweb.core.component import Settings, as_list
+from agentweb.core.data import Json, digest
 from agentweb.core.errors import UserError, suggest
 from agentweb.core.interfaces import Task
 from agentweb.core.remote import Remote
@@ -17,7 +19,9 @@ from agentweb.core.secrets import revealed
 from agentweb.environments.built_in import ON_THE_WEB, STATELESS, check_machine, web_function
 from agentweb.environments.tools import function_tool, users_function
 from agentweb.environments.web.settings import WebSettings
-from agentweb.system.loading import script_digest, script_files, source_digest
+from agentweb.own_agents.command_line import code_files, files_digest, listed_files
+from agentweb.system.fresh_modules import episodes_copy
+from agentweb.system.loading import script_files, source_digest
 from agentweb.system.threads import Loop
 
 _MAY_HOLD_A_KEY = ("url", "headers", "command")
@@ -26,6 +30,19 @@ _MAY_HOLD_A_KEY = ("url", "headers", "command")
 class _Named(Settings):
     name: str
     description: str | None = None
+    shared: bool = False
+    """Episodes share its modules, and whatever state those keep."""
+    files: Annotated[tuple[str, ...], BeforeValidator(as_list)] = ()
+    """What it reads through native code, where Python does not see it."""
+
+
+class Program(NamedTuple):
+    """A command of the user's: an agent, or an MCP server over stdio."""
+
+    scripts: list[Path]
+    names_its_files: bool
+    """If not, it may read any file of the project."""
+    is_shared: bool
 
 
 class TaskTools:
@@ -53,17 +70,34 @@ class TaskTools:
         recording = [str(self.web.recording)] if self.web.mode == "replay" else []
         words = [word for remote in self._servers for word in remote.revealed_command()[1:]]
         imported = [str(file) for remote in self._servers for path in _scripts(remote) for file in script_files(path)]
-        return [*recording, *words, *imported]
+        declared = [str(file) for remote in self._servers for file in listed_files(remote.files, "task.tools")]
+        return [*recording, *words, *imported, *declared, *self.declared_files()]
+
+    def declared_files(self) -> list[str]:
+        return [str(file) for tool in self._named for file in listed_files(tool.files, "task.tools")]
+
+    def functions(self) -> dict[str, bool]:
+        """The user's own, by reference, each with whether it is shared."""
+        return {tool.name: tool.shared for tool in self._named if tool.name not in (*STATELESS, *ON_THE_WEB)}
+
+    def programs(self) -> list[Program]:
+        started = (remote for remote in self._servers if remote.command)
+        return [Program(code_files(one.revealed_command()), bool(one.files), one.shared) for one in started]
 
     def services(self) -> tuple[Service, ...]:
-        """One for the functions that episodes can share, and one for each server."""
-        shared = (tool for tool in self._named if tool.name not in ON_THE_WEB)
-        tools = tuple(function_tool(*_function(tool.name), self.timeout_s, tool.description) for tool in shared)
+        """One for the functions that need no web, and one for each server."""
+        tools = tuple(self._tool(named) for named in self._named if named.name not in ON_THE_WEB)
         services = [Service("task tools", "The task's own tools.", tools)] if tools else []
         for number, remote in enumerate(self._servers, 1):
             timed = remote.model_copy(update={"timeout_s": remote.timeout_s or self.timeout_s})
             services.append(Service(f"server {number} ({remote.label})", "", (), remote=timed))
         return tuple(services)
+
+    def _tool(self, named: _Named) -> Tool:
+        name, function = _function(named.name)
+        if named.name not in STATELESS and not named.shared:
+            function = episodes_copy(named.name, "task.tools")
+        return function_tool(name, function, self.timeout_s, named.description)
 
     def identity(self) -> list[Json]:
         """What the model sees of each tool, and the code or server behind it, but not where that code lies."""
@@ -71,8 +105,11 @@ class TaskTools:
         for tool in self._named:
             name, code = _function(tool.name)
             specs.append(function_tool(name, code, 1, tool.description).spec() | {"source": source_digest(code)})
+            if tool.shared:
+                specs[-1]["shared"] = True
         for remote in self._servers:
-            specs += (spec | _behind(remote) for spec in _discovered(remote))
+            behind = _behind(remote)
+            specs += (spec | behind for spec in _discovered(remote, digest(behind)))
         return specs
 
     def names(self, *, searches: bool) -> tuple[str, ...]:
@@ -120,11 +157,11 @@ def _scripts(remote: Remote) -> list[Path]:
 
 
 def _behind(remote: Remote) -> Json:
-    """A script that imports none of the project's modules is known by its command alone, as it was in 0.1.0."""
     behind: Json = {"source": remote.url or remote.command}
-    code = [script_digest(path) for path in _scripts(remote) if len(script_files(path)) > 1]
-    if code:
-        behind["code"] = code
+    if remote.command:
+        words = remote.revealed_command()
+        code = files_digest([*code_files(words), *listed_files(remote.files, "task.tools")])
+        behind |= {"code": code, "shared": remote.shared}
     if remote.headers:
         behind["headers"] = dict(remote.headers)
     return behind
@@ -144,7 +181,8 @@ def _function(reference: str) -> tuple[str, Callable[..., Any]]:
 
 
 @cache
-def _discovered(remote: Remote) -> list[Json]:
+def _discovered(remote: Remote, behind: str) -> list[Json]:
+    """`behind` changes with the server's code, which may then offer other tools."""
     from agentweb.protocols.foreign import discover
 
     with Loop() as loop:

@@ -6,7 +6,7 @@ import time
 from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from dataclasses import replace
-from functools import partial
+from functools import cached_property, partial
 from pathlib import Path
 from typing import Any
 
@@ -17,6 +17,7 @@ from agentweb.core.errors import describe
 from agentweb.core.interfaces import OwnAgent, Task, Wire, World
 from agentweb.core.samples import Sample
 from agentweb.core.scenario import Scenario
+from agentweb.core.secrets import hide_variables
 from agentweb.core.trace import Episode
 from agentweb.environments.built_in import WebStage
 from agentweb.environments.web.settings import WebSettings
@@ -29,10 +30,14 @@ from agentweb.models.reuse.reuser import Reuser
 from agentweb.models.reuse.timeline import retime
 from agentweb.protocols.direct import Direct
 from agentweb.runtime import Stack
+from agentweb.system.file_use import FileUse, watching
+from agentweb.system.loading import shared_use
+from agentweb.system.working_copy import WorkingCopies
 from agentweb.worker.environment import UsersEnvironment
 from agentweb.worker.scenes import SetUp, set_up_all
 from agentweb.worker.spec import StackSpec
 from agentweb.worker.task_tools import TaskTools
+from agentweb.worker.users_code import UsersCode
 from agentweb.worker.warm_up import import_clients, warm_up
 
 
@@ -45,6 +50,7 @@ class Worker:
         self._parts: dict[str, Any] = {}
         self._stages: dict[WebSettings, WebStage] = {}
         self._wires: list[Wire] = []
+        self._code: dict[str, UsersCode] = {}
         # Frameworks log each bad tool call and refusal as an error. The journal has them.
         for name in ("semantic_kernel", "crewai"):
             logging.getLogger(name).setLevel(logging.CRITICAL)
@@ -53,7 +59,7 @@ class Worker:
         """Load now what would otherwise count towards the first episodes' time. Returns what failed, and why."""
         for cell, spec in specs.items():
             try:
-                self._stacks[cell] = await self.stack(spec), spec.timeout_s
+                self._stacks[cell] = await self._with_users_code(cell, spec), spec.timeout_s
             except Exception as error:  # one cell's failure spares the rest
                 self._stacks[cell] = f"the cell could not be set up: {describe(error)}", None
         stacks = {cell: self._stacks[cell][0] for cell in specs}
@@ -68,7 +74,13 @@ class Worker:
         stack, timeout_s = self._stacks[cell]
         if isinstance(stack, str):
             return lost_episode(sample, trial, stack)
-        episode = await run_episode(stack, sample, trial, self.sender, timeout_s)
+        code, project = self._code[cell], Path.cwd()
+        use = FileUse() if code.has_python else None
+        with watching(use):
+            running = run_episode(stack, sample, trial, self.sender, timeout_s)
+            episode = await (asyncio.create_task(running) if stack.set_up else running)  # it sets context variables
+        if use:
+            episode.files = code.report(use, project)
         if self.sender.reuser:
             retime(episode)
         return episode
@@ -78,11 +90,28 @@ class Worker:
         await self.sender.close()
         await asyncio.gather(*(stage.close() for stage in self._stages.values()))
         await asyncio.gather(*(c.close() for c in self._corpora.values()), *(wire.close() for wire in self._wires))
+        self._copies.close()
+
+    @cached_property
+    def _copies(self) -> WorkingCopies:
+        return WorkingCopies()
+
+    async def _with_users_code(self, cell: str, spec: StackSpec) -> Stack:
+        has_plug_ins = any(not config["_target_"].startswith("agentweb.") for config in spec.configs.values())
+        use = FileUse() if has_plug_ins else None
+        with watching(use):
+            stack = await self.stack(spec)
+        if use:
+            shared_use(use)
+        built = {"task": stack.task, "strategy": stack.strategy, "framework": stack.framework, "protocol": stack.wire}
+        code = self._code[cell] = UsersCode(built, TaskTools(stack.task))
+        return replace(stack, set_up=partial(code.set_up, self._copies)) if code.needs_set_up else stack
 
     def reply_keeper(self, path: Path) -> Keeper:
         return LocalKeeper(path)
 
     async def stack(self, spec: StackSpec) -> Stack:
+        hide_variables(spec.variables() | spec.key_variables)
         if spec.replies and not self.sender.reuser:
             self.sender.reuser = Reuser(self.reply_keeper(spec.replies))
         built = {key: await self._part(config, key) for key, config in spec.configs.items()}
@@ -110,7 +139,7 @@ class Worker:
         if tools.on_the_web:
             set_ups.append(await self._web_set_up(task, tools))
         if task.environment:
-            set_ups.append(UsersEnvironment(task.environment, tools.timeout_s).scene)
+            set_ups.append(UsersEnvironment(task.environment, tools.timeout_s, is_shared=task.environment_shared).scene)
         if type(task).scene is not Task.scene:
             set_ups.append(task.scene)
         return set_ups

@@ -3,6 +3,7 @@ defaults:
   - _self_
 name: mistralai/Ministral-3-8B-Instruct-2512
 open_weights: true
+ollama: ministral-3:8b
 context_window: 262144
 thinking_on: null
 thinking_off: {}

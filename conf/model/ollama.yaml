@@ -2,7 +2,7 @@
 name: qwen2.5:7b
 provider:
   url: http://127.0.0.1:11434/v1
-context_window: 4096  # raise it together with OLLAMA_CONTEXT_LENGTH
+context_window: 4096  # where Ollama does not say
 cuts_prompts: true
 omit: [tool_choice]  # not every version honours it, so on the last turn the tools are withheld
 thinking_on: {reasoning_effort: medium}

@@ -3,6 +3,7 @@ defaults:
   - _self_
 name: Qwen/Qwen3-14B
 open_weights: true
+ollama: qwen3:14b
 context_window: 32768
 max_tokens: 8192
 timeout_s: 600

@@ -13,6 +13,7 @@ from yarl import URL
 
 from agentweb.core.data import digest
 from agentweb.core.errors import describe
+from agentweb.environments.web.cookies import Cookies
 from agentweb.environments.web.guard import RefusedError, is_allowed, public_socket
 from agentweb.environments.web.page import Page
 from agentweb.environments.web.recording import Recording
@@ -37,7 +38,7 @@ class Web:
             )
             for trusted in (True, False)
         }
-        self._recording = None
+        self._recording, self._cookies = None, Cookies()
         if settings.mode != "live":
             self._recording = Recording(mirror.here(settings.recording))
 
@@ -54,7 +55,8 @@ class Web:
         tally["web_requests"] += 1
         key = hashlib.sha256(f"{method} {url} ".encode() + (body or b"")).hexdigest()
         recorded = self._recording.get(key) if self._recording else None
-        if recorded:
+        # To go on recording behind a login, this worker needs a real cookie of its own.
+        if recorded and not (self.settings.mode == "record" and self._cookies.lacks(recorded)):
             return recorded
         if self.settings.mode == "replay":
             tally["replay_misses"] += 1
@@ -62,8 +64,13 @@ class Web:
         if pause_s and self.settings.pace:
             await asyncio.sleep(_wait_for_turn(str(url.host), pause_s * self.settings.pace))
         session = self._sessions[pause_s is not None or is_allowed(url, self.settings.allow_hosts)]
+        real_url = url
+        if self._recording:
+            real_url = URL(self._cookies.revealed(str(url)), encoded=True)
+            headers = {name: self._cookies.revealed(value) for name, value in headers.items()}
+            body = body and self._cookies.revealed(body.decode("latin-1")).encode("latin-1", "replace")
         try:
-            async with session.request(method, url, data=body, headers=headers, allow_redirects=False) as response:
+            async with session.request(method, real_url, data=body, headers=headers, allow_redirects=False) as response:
                 page = await self._read(response, str(url))
         except (aiohttp.ClientError, TimeoutError) as error:
             refusal = error.os_error if isinstance(error, aiohttp.ClientConnectorError) else None
@@ -73,7 +80,9 @@ class Web:
             raise ConnectionError(f"{url.host} could not be reached ({describe(error)})") from None
         if self._recording is None or page.status == 429 or page.status >= 500:
             return page
-        return self._recording.keep(key, page)
+        kept = self._recording.keep(key, self._cookies.hidden(page))
+        self._cookies.stand_for(kept, page)
+        return kept
 
     def forget(self, page: Page) -> None:
         """A service's refusal must not be recorded as its answer."""

@@ -12,7 +12,7 @@ from typing import Any
 from agentweb.core.errors import InfraError, UserError
 from agentweb.core.redaction import redacted
 from agentweb.environments.web.page import Page
-from agentweb.system.disk import check_format, writable_dir
+from agentweb.system.disk import PRIVATE, check_format, keep_out_of_git, private_dir
 from agentweb.system.sqlite_damage import is_damage
 
 FORMAT = 1
@@ -25,7 +25,10 @@ class Recording:
     """Its failures are `InfraError`s: a model must not read one as the web's reply."""
 
     def __init__(self, path: Path) -> None:
-        writable_dir(path.parent, "Set task.web.recording.")
+        if not path.exists():
+            private_dir(path.parent, "Set task.web.recording.")
+            keep_out_of_git(path)
+            path.touch(PRIVATE)
         self._path = path
         with self._guarded():
             self._database = sqlite3.connect(path, timeout=60, check_same_thread=False)
@@ -43,7 +46,7 @@ class Recording:
 
     def keep(self, key: str, page: Page) -> Page:
         """Returns the copy that is kept: another episode may have got there first."""
-        row = key, redacted(page.url), page.status, json.dumps(page.headers), page.body
+        row = key, redacted(page.url), page.status, redacted(json.dumps(page.headers)), _without_secrets(page.body)
         with self._guarded(), self._database:
             self._database.execute(_CHECKSUMS)
             if self._database.execute("INSERT OR IGNORE INTO pages VALUES (?, ?, ?, ?, ?)", row).rowcount:
@@ -52,7 +55,9 @@ class Recording:
 
     def forget(self, page: Page) -> None:
         with self._guarded(), self._database:
-            self._database.execute("DELETE FROM pages WHERE url = ? AND body = ?", (redacted(page.url), page.body))
+            self._database.execute(
+                "DELETE FROM pages WHERE url = ? AND body = ?", (redacted(page.url), _without_secrets(page.body))
+            )
 
     def close(self) -> None:
         self._database.close()
@@ -93,6 +98,10 @@ def _read_through(database: sqlite3.Connection, path: Path) -> None:
         json.loads(row[3])
         if row[0] in checksums and checksums[row[0]] != _checksum(row):
             raise ValueError("a reply in it has changed")
+
+
+def _without_secrets(body: bytes) -> bytes:
+    return redacted(body.decode(errors="surrogateescape")).encode(errors="surrogateescape")
 
 
 def _checksum(row: tuple[Any, ...]) -> int:

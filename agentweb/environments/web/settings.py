@@ -15,6 +15,7 @@ from agentweb.system import mirror
 class WebSettings(Settings):
     mode: Literal["live", "record", "replay"] = "live"
     recording: Path = Path("outputs/web.sqlite")
+    """A plan puts it in `output_dir`, unless the user names one."""
     allow_hosts: tuple[str, ...] = ()
     """Hosts, or `host:port`, that may be reached although they are not public."""
     submit_forms: bool = False

@@ -19,6 +19,7 @@ def main() -> str:
     orders = parent_lines(_when_the_driver_is_gone)
     settings = json.loads(orders.get())
     os.chdir(settings["working_folder"])
+    os.umask(0o077)  # for the store and the artifacts, which MLflow makes
 
     from agentweb.experiment.mlflow_export.exporter import Exporter  # slow, so only once the driver is being watched
 

@@ -33,7 +33,8 @@ def export(store: Store, folder: Path, mirror: Mirror | None = None) -> str:
         return f"{len(runs)} runs, 0 new traces"
 
     sweep, results = Sweep.load(folder.parent.parent, str(folder)), Results.load(folder)
-    mirror = mirror or Mirror(store, sweep)
+    if mirror is None or mirror.runs.has_runs_besides(sweep):
+        mirror = Mirror(store, sweep)
     mirror.runs.follow(sweep)
     cells = list(zip(sweep.cells, results.summary["cells"], strict=True))
     for cell, figures in cells:
@@ -42,7 +43,10 @@ def export(store: Store, folder: Path, mirror: Mirror | None = None) -> str:
         run.settle(figures["metrics"] | totals | _progress([figures]))
         run.set_status("FAILED" if figures["missing"] else "FINISHED")
     parent = mirror.runs.parent
-    parent.settle(_progress(results.summary["cells"]))
+    spent = results.summary.get("spent", {})
+    parent.settle(
+        _progress(results.summary["cells"]) | {f"spent_{name}": spent.get(name) for name in ("tokens", "cost_usd")}
+    )
     parent.set_verdict(results.verdict)
     parent.set_status("FINISHED" if results.complete else "FAILED")
     others = mirror.runs.set_aside_others()

@@ -15,11 +15,14 @@ from agentweb.storage.journal import Tail
 from agentweb.storage.sweep import StoredCell, Sweep, episodes_file, stored_record
 
 SWEEP, ENTRY, IDENTITY = "agentweb.sweep", "agentweb.cell", "agentweb.identity"
+SIZE = "agentweb.size"
+"""A stack's tag: how many episodes its sweep had planned for it."""
+
 _GROWTH = ("task.limit", "trials")
 
 
 def kin_of(sweep: Sweep) -> list[str]:
-    """The uids of a sweep and of its other sizes. With no `name`, a higher `task.limit` makes another folder."""
+    """The uids of a sweep and of its smaller sizes. With no `name`, a higher `task.limit` makes another folder."""
     uids = list(dict.fromkeys([sweep.uid, exported_as(sweep.folder) or sweep.uid]))
     if sweep.name != default_name(sweep.overrides):
         return uids
@@ -28,26 +31,43 @@ def kin_of(sweep: Sweep) -> list[str]:
         with suppress(UserError, OSError):  # another sweep's damage is no reason to fail
             other = stored_record(folder)
             is_unnamed = folder.name == default_name(other["overrides"])
-            if is_unnamed and other["uid"] not in uids and _any_size(other["overrides"]) == _any_size(sweep.overrides):
+            is_alike = is_unnamed and _any_size(other["overrides"]) == _any_size(sweep.overrides)
+            samples = max(map(len, other["datasets"].values()), default=0)
+            is_smaller = other["trials"] <= sweep.trials and samples <= max(
+                map(len, sweep.datasets.values()), default=0
+            )
+            if is_alike and is_smaller and other["uid"] not in uids:
                 uids.append(other["uid"])
     return uids
 
 
 def runs_by_cell(store: Store, sweep: Sweep, children: Sequence[Any]) -> dict[str, list[Any]]:
-    """For each cell's entry its stack's runs, the one to keep first."""
+    """For each cell's entry its stack's runs, the one to keep first. That of a larger sweep is never taken over."""
     found: dict[str, list[Any]] = {cell.entry: [] for cell in sweep.cells}
+    sizes = {cell.entry: size_of(sweep, cell) for cell in sweep.cells}
     sharing = Counter(cell.identity for cell in sweep.cells)
     for run in children:
         entry = run.data.tags.get(ENTRY)
+        size = _size_of_run(run)
         if entry in found:
-            found[entry].insert(0, run)
+            if size <= sizes[entry]:
+                found[entry].insert(0, run)
             continue
         # Cells on different files share an identity, and only their names tell them apart.
         candidates = [cell for cell in sweep.cells if sharing[cell.identity] == 1 or cell.name == run.info.run_name]
         cell = _cell_of(store, sweep, run, candidates)
-        if cell:
+        if cell and size <= sizes[cell.entry]:
             found[cell.entry].append(run)
-    return found
+    # The largest has the most traces already. The sort keeps a run of the same entry ahead of its equals.
+    return {entry: sorted(runs, key=lambda run: -_size_of_run(run)) for entry, runs in found.items()}
+
+
+def size_of(sweep: Sweep, cell: StoredCell) -> int:
+    return len(sweep.datasets[cell.dataset]) * sweep.trials
+
+
+def _size_of_run(run: Any) -> float:
+    return float(run.data.tags.get(SIZE) or run.data.metrics.get("planned", 0))
 
 
 def _any_size(overrides: Sequence[str]) -> str:

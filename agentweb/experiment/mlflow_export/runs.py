@@ -139,6 +139,7 @@ class SweepRuns:
     def of(self, cell: StoredCell) -> Run:
         if cell.entry not in self._made:
             tags = {lineage.ENTRY: cell.entry, lineage.IDENTITY: cell.identity, _PARENT: self.parent.id}
+            tags[lineage.SIZE] = str(lineage.size_of(self._sweep, cell))
             found = self._by_cell[cell.entry]
             run = Run(self._store, found[0]) if found else self._create(cell.name, tags)
             tags |= {lineage.SWEEP: self._sweep.uid} | run.named(cell.name)
@@ -164,6 +165,10 @@ class SweepRuns:
             if run.status == "RUNNING":
                 run.set_status("KILLED")
         return len(others)
+
+    def has_runs_besides(self, sweep: Sweep) -> bool:
+        """Whether it has made runs for cells that the sweep has since given up."""
+        return not self._made.keys() <= {cell.entry for cell in sweep.cells}
 
     def running(self) -> list[Run]:
         return [run for run in (*self._made.values(), self.parent) if run.status == "RUNNING"]

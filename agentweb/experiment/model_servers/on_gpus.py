@@ -55,7 +55,7 @@ class _Owner:
         log_file = cache_dir("logs") / f"vllm-{server_key(model)}.log"
         log_file.write_text("")
         self._supervisor = Supervisor(
-            model.vllm.command_line(str(model.name), model.context_window, gpus),
+            model.vllm.command_line(str(model.name), model.context_to_serve, gpus),
             ray.util.get_node_ip_address(),
             {**vllm.ENVIRONMENT, **os.environ, "VLLM_API_KEY": self._token},
             log_file,

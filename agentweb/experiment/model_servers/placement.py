@@ -30,7 +30,7 @@ def server_key(model: Model) -> str:
 
 def distinct(models: Iterable[Model]) -> dict[str, Model]:
     """By server, the model with the longest context."""
-    return {server_key(model): model for model in sorted(models, key=lambda model: model.context_window)}
+    return {server_key(model): model for model in sorted(models, key=lambda model: model.context_to_serve)}
 
 
 class Gpus:
@@ -107,4 +107,4 @@ def waves(needs: Sequence[Sequence[Model]], nodes: Sequence[GpuNode]) -> list[li
 
 
 def _need(model: Model, node: GpuNode) -> float:
-    return model.vllm.gpus_needed(model.context_window, node.memory_gb)
+    return model.vllm.gpus_needed(model.context_to_serve, node.memory_gb)

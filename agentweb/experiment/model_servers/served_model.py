@@ -11,9 +11,14 @@ from agentweb import parts
 from agentweb.core.data import Json
 from agentweb.core.errors import UserError
 from agentweb.models.endpoint import Endpoint
+from agentweb.models.local_servers import ollama_has, ollama_url
 from agentweb.models.prices import listed_price
 from agentweb.models.settings import Model, Price, Provider, Retirement, Serve
+from agentweb.system.threads import Loop
 from agentweb.system.weights import weights_stamp
+
+EARLIER_DEFAULTS = {"max_tokens": 1024, "context_window": 32768}
+"""Stored identities leave these values out. A cell's conditions tell them from the settings being unset."""
 
 
 class JudgeModel(Model):
@@ -28,11 +33,13 @@ class ServedModel:
     model: Model
     server: str
     key: str
-    """Its config key: `model`, `content_model` or `judge`."""
+    """Its config key: see `MODEL_KEYS`."""
 
     @classmethod
     def of(cls, model: Model, serve: Serve, key: str) -> "ServedModel":
         server = _server_of(model, serve, key)
+        if server == "ollama":
+            model = _as_ollama_serves_it(model, key)
         if server == "embedded" and model.api != "chat":
             raise UserError(f"The embedded server speaks chat completions only, so leave {key}.api out.")
         if server == "vllm" and not model.vllm.tool_parser:  # vLLM then refuses a request that offers tools
@@ -46,13 +53,18 @@ class ServedModel:
         """The run starts its server."""
         return self.server in ("embedded", "vllm")
 
+    @property
+    def is_free(self) -> bool:
+        """It runs on the user's own machines."""
+        return self.own or self.server == "ollama"
+
     @cached_property
     def price(self) -> Price | None:
         """The user's, or else the list's. A provider's holds only where the provider serves."""
         model = self.model
         providers = model.provider.prices if model.provider and self.server == model.provider.url else {}
         given = model.price or providers.get(str(model.name))
-        return given if given or self.own else listed_price(Endpoint(model))
+        return given if given or self.is_free else listed_price(Endpoint(model))
 
     @property
     def retirement(self) -> Retirement | None:
@@ -83,7 +95,10 @@ class ServedModel:
     @property
     def identity(self) -> Json:
         weights = weights_stamp(str(self.model.name)) if self.own else None
-        identity = parts.identity(self.model, {}) | {"server": self.server, "weights": weights}
+        identity: Json = parts.identity(self.model, {}) | {"server": self.server, "weights": weights}
+        for name, value in EARLIER_DEFAULTS.items():
+            if identity["settings"].get(name) == value:
+                del identity["settings"][name]
         if self.server == "vllm":
             identity["vllm"] = self.model.vllm.identity
         if self.model.thinking_fields:
@@ -96,21 +111,49 @@ class ServedModel:
         model, key = self.model, self.key
         for name in sorted(model.secret_variables - os.environ.keys()):
             raise UserError(f"{key}={model.name} reads {name} from the environment, and it is not set.")
+        if self.server == "ollama":
+            _check_ollama(model)
         if self.own or not model.key_env or os.environ.get(model.key_env, "").strip():
             return
         page = model.provider.key_page if model.provider and not model.base_url else None
         where = f" (get one at {page})" if page else ""
+        ways = [f"export {model.key_env}=...{where}"]
+        if model.open_weights:
+            ways.append("add serve=vllm, to run it on your own GPUs")
+        if model.ollama:
+            ways.append("add serve=ollama, to run it in Ollama on this machine, with no key")
+        if not model.open_weights:
+            ways.append(f"set {key}.base_url=http://HOST:PORT/v1, to use your own OpenAI-compatible server")
+            ways.append(f"choose {key}=smol, a small model that runs on this machine with no key")
         raise UserError(
-            f"{model.name} needs a key, and {model.key_env} is not set. Do one of:\n"
-            f"  export {model.key_env}=...{where}\n"
-            f"  {key}.base_url=http://HOST:PORT/v1   to use your own OpenAI-compatible server\n"
-            f"  serve=vllm   to run open weights on your own GPUs\n"
-            f"  {key}=smol   to run a small model on this machine, with no key"
+            "\n  ".join([f"{model.name} needs a key, and {model.key_env} is not set. Do one of these:", *ways])
         )
 
 
+def _as_ollama_serves_it(model: Model, key: str) -> Model:
+    if not model.ollama:
+        raise UserError(f"serve=ollama: set {key}.ollama to the name by which Ollama knows {model.name}.")
+    thinking = {
+        name: {"reasoning_effort": effort} for name, effort in (("thinking_on", "medium"), ("thinking_off", "none"))
+    }
+    switches = {name: fields for name, fields in thinking.items() if getattr(model, name)}
+    return model.model_copy(update={"name": model.ollama, "provider": None, "base_url": ollama_url(), **switches})
+
+
+def _check_ollama(model: Model) -> None:
+    with Loop() as loop:
+        has_it = loop.run(ollama_has(model))
+    if has_it is None:
+        raise UserError(
+            f"serve=ollama: Ollama does not answer at {model.base_url}. Install it from https://ollama.com, and start "
+            "it with `ollama serve`. If it runs elsewhere, set OLLAMA_HOST."
+        )
+    if not has_it:
+        raise UserError(f"Ollama does not have {model.name} yet. Get it with: ollama pull {model.name}")
+
+
 def _server_of(model: Model, serve: Serve, key: str) -> str:
-    """`embedded`, `vllm`, or a label for somebody else's server."""
+    """`embedded`, `vllm`, `ollama`, or a label for somebody else's server."""
     if model.base_url is None and model.provider is None and not model.open_weights:
         raise UserError(
             f"This {key} needs a server: set {key}.base_url=http://HOST:PORT/v1 and {key}.name=NAME, "
@@ -122,7 +165,9 @@ def _server_of(model: Model, serve: Serve, key: str) -> str:
         return f"deployment:{model.deployment}" if model.deployment else model.base_url
     if model.open_weights and serve in ("embedded", "vllm"):
         return serve
-    if model.open_weights and serve == "auto" and model.provider is None:
+    if model.open_weights and serve == "ollama" and (model.ollama or model.provider):
+        return serve
+    if model.open_weights and serve in ("auto", "ollama") and model.provider is None:
         return "embedded"
     if model.provider is None:
         raise UserError(f"serve=api: no provider is configured for {model.name}. Use serve=auto.")

@@ -14,6 +14,7 @@ from agentweb.experiment.model_servers.placement import GpuNode, Gpus
 from agentweb.experiment.model_servers.served_model import ServedModel
 from agentweb.models.embedded.launch import EmbeddedServer, start_embedded
 from agentweb.models.endpoint import Endpoint, Unavailable
+from agentweb.models.local_servers import as_its_server_has_it
 from agentweb.models.settings import Model
 from agentweb.models.supervisor import Supervisor
 from agentweb.system.weights import fetch_weights
@@ -29,6 +30,7 @@ class Servers:
         self._on_gpus: dict[str, tuple[Model, GpuServer]] = {}
         self._gpus: Gpus | None = None
         self._nodes: list[GpuNode] = []
+        self._asked: dict[str, Endpoint] = {}
 
     def __enter__(self) -> Self:
         return self
@@ -93,15 +95,19 @@ class Servers:
                 raise UserError(f"The embedded server did not start: {error}") from None
         await asyncio.gather(*(server.address() for _, server in self._on_gpus.values()), return_exceptions=True)
 
-    def endpoint(self, served: ServedModel) -> Endpoint:
+    async def endpoint(self, served: ServedModel) -> Endpoint:
         name = str(served.model.name)
         if served.gone:
             return Endpoint(served.model, Unavailable(served.retirement_notice))
         if served.server == "embedded":
             return Endpoint(served.model, self._unfetched.get(name) or self._embedded[name][1])
         if served.server == "vllm":
-            return Endpoint(served.model, self._on_gpus[placement.server_key(served.model)][1])
-        return Endpoint(served.model)
+            model = served.model.model_copy(update={"context_window": served.model.context_to_serve})
+            return Endpoint(model, self._on_gpus[placement.server_key(served.model)][1])
+        settings = served.model.model_dump_json()
+        if settings not in self._asked:
+            self._asked[settings] = await as_its_server_has_it(Endpoint(served.model))
+        return self._asked[settings]
 
     def stop(self, but: ServedModel | None = None) -> None:
         kept = self._embedded.get(str(but.model.name)) if but and but.server == "embedded" else None
@@ -111,7 +117,7 @@ class Servers:
         spared = {
             key
             for key, model in placement.distinct(_on_gpus([but] if but else [])).items()
-            if key in self._on_gpus and model.context_window <= self._on_gpus[key][0].context_window
+            if key in self._on_gpus and model.context_to_serve <= self._on_gpus[key][0].context_to_serve
         }
         ending = [self._on_gpus.pop(key)[1] for key in self._on_gpus.keys() - spared]
         if ending:

@@ -3,6 +3,7 @@
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
+from pathlib import Path
 from typing import Any, cast
 
 from agentweb import parts
@@ -11,17 +12,22 @@ from agentweb.core.agents import SIMULATOR
 from agentweb.core.corpus import Catalog, CorpusSource
 from agentweb.core.data import Json, flatten
 from agentweb.core.interfaces import AXES, UNUSED, Framework
+from agentweb.core.roles import CELL_MODEL_KEYS
 from agentweb.core.samples import Example
 from agentweb.core.scenario import REWRITER
 from agentweb.experiment.model_servers.served_model import ServedModel
 from agentweb.experiment.planning import fitting
 from agentweb.experiment.planning.compose import ComposedConfig, Composer
 from agentweb.experiment.planning.keys import swept_settings, without_foreign_keys
+from agentweb.experiment.planning.secret_places import settings_from_environment
 from agentweb.experiment.planning.settings import RootSettings
 from agentweb.models.settings import Model
 from agentweb.parts import TaskSettings
+from agentweb.scoring.declared import check_direction
 from agentweb.worker.environment import UsersEnvironment
+from agentweb.worker.spec import named_variables
 from agentweb.worker.task_tools import TaskTools
+from agentweb.worker.users_code import UsersCode
 
 PARTS = ("task", "corpus", "scenario", "strategy", "framework", "protocol")
 
@@ -41,6 +47,7 @@ class Cell:
     unsupported: str | None
     unfit_for_task: bool
     """It is unsupported whatever its framework and wire."""
+    has_default_recording: bool
 
     # The plan fills in the rest, once every cell has passed the checks that need no data.
     name: str = ""
@@ -59,6 +66,18 @@ class Cell:
     @cached_property
     def tools(self) -> TaskTools:
         return TaskTools(self.parts["task"])
+
+    @cached_property
+    def users_code(self) -> UsersCode:
+        return UsersCode(self.parts, self.tools)
+
+    @cached_property
+    def work(self) -> str:
+        """Cells with the same models have episodes of about the same cost."""
+        return " ".join(str(served.model.name) for served in self.models.values())
+
+    def journal_header(self) -> Json:
+        return {"identity": self.identity, "labels": self.labels, "parameters": self.parameters()}
 
     @cached_property
     def environment(self) -> UsersEnvironment | None:
@@ -107,6 +126,11 @@ class Cell:
         revisions = framework.tool_revisions(tools) if isinstance(framework, Framework) else {}
         if revisions:
             behaviour["tool_revisions"] = revisions
+        variables = settings_from_environment(behaviour, named_variables(self.configs, ["env"]))
+        if variables:
+            behaviour["variables"] = variables
+        if self.has_default_recording:  # it follows output_dir, which is no part of an identity
+            del behaviour["task"]["settings"]["web"]["recording"]
         return behaviour
 
     def parameters(self) -> Json:
@@ -123,13 +147,15 @@ def make_cells(composed: Sequence[ComposedConfig], composer: Composer, typed: Co
 
 
 def _cell(composed: ComposedConfig) -> Cell:
-    config = composed.config
+    config, web = composed.config, (composed.config.get("task") or {}).get("web")
+    has_default_recording = isinstance(web, dict) and web.get("mode", "live") != "live" and "recording" not in web
+    if isinstance(web, dict) and has_default_recording:
+        recording = str(Path(str(config["output_dir"])).expanduser() / "web.sqlite")
+        config = config | {"task": config["task"] | {"web": web | {"recording": recording}}}
     own = parts.validate(RootSettings, {key: config.get(key) for key in RootSettings.model_fields}, "")
     built = {key: parts.build(config.get(key), key) for key in PARTS}
-    models = {"model": parts.validate(Model, config.get("model"), "model")}
-    for key in ("content_model", "simulator", "rewriter"):
-        if config.get(key):
-            models[key] = parts.validate(Model, config[key], key)
+    named = [key for key in CELL_MODEL_KEYS if key == "model" or config.get(key)]
+    models = {key: parts.validate(Model, config.get(key), key) for key in named}
 
     axes = fitting.axes_in_use(built["strategy"], built["framework"])
     unfit = fitting.unfit_task(built)
@@ -152,7 +178,8 @@ def _cell(composed: ComposedConfig) -> Cell:
         revision=own.revision,
         unsupported=unsupported,
         unfit_for_task=bool(unfit),
+        has_default_recording=has_default_recording,
     )
-    for name, scorer in cell.scorers.items():
-        parts.build(scorer, f"task.scorers.{name}")
+    scorers = [parts.build(scorer, f"task.scorers.{name}") for name, scorer in cell.scorers.items()]
+    check_direction(cell.task_settings.main_metric, scorers)
     return cell

@@ -21,8 +21,9 @@ from omegaconf.errors import OmegaConfBaseException
 
 from agentweb.core.data import Json
 from agentweb.core.errors import UserError, suggest
+from agentweb.core.roles import OTHER_MODEL_KEYS
 from agentweb.experiment.planning.hydra_loader import Loader
-from agentweb.experiment.planning.overrides import GROUPS, MODEL_ROLES, as_literal, check_roots, in_hydra_terms, key_of
+from agentweb.experiment.planning.overrides import GROUPS, as_literal, check_roots, in_hydra_terms, key_of
 from agentweb.experiment.planning.portable import portable
 from agentweb.experiment.planning.secret_places import resolved
 from agentweb.system.disk import PACKAGE
@@ -50,6 +51,9 @@ class ComposedConfig:
 
 class Composer:
     """It has a loader of its own, since `hydra.compose` is global and would clash with a caller's Hydra."""
+
+    is_recorded = False
+    """Whether it gives the configs that a sweep has stored."""
 
     def __init__(self, config_dirs: Sequence[Path] = ()) -> None:
         setup_globals()
@@ -128,16 +132,16 @@ class Composer:
             raise UserError(f"{override}: a sweep needs a list of values, such as {name}=1,2,3.")
         if not values:
             raise UserError(f"{override} matches nothing.")
-        if name in (*GROUPS, *MODEL_ROLES, "sweeps") and not parsed.is_delete():
+        if name in (*GROUPS, *OTHER_MODEL_KEYS, "sweeps") and not parsed.is_delete():
             return [self._checked_choice(name, value) for value in values]
         return values
 
     def _checked_choice(self, name: str, override: str) -> str:
         key, _, option = override.partition("=")
-        options = [*self.options("model"), "none"] if name in MODEL_ROLES else self.options(name)
+        options = [*self.options("model"), "none"] if name in OTHER_MODEL_KEYS else self.options(name)
         if option not in options:
             raise UserError(f"There is no {name} called {option!r}. {suggest(option, options)}")
-        return f"{key}=null" if name in MODEL_ROLES and option == "none" else override
+        return f"{key}=null" if name in OTHER_MODEL_KEYS and option == "none" else override
 
     def _parse(self, override: str) -> Override:
         try:

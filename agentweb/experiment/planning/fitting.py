@@ -7,6 +7,7 @@ from typing import Any, get_args
 from agentweb.core.agents import CONTENT_AGENT, SIMULATOR, USER_AGENT
 from agentweb.core.errors import UserError, suggest
 from agentweb.core.interfaces import Axis, Framework, OwnAgent, Strategy, Task
+from agentweb.core.roles import MODEL_KEYS
 from agentweb.core.scenario import REWRITER
 from agentweb.worker.environment import UsersEnvironment
 from agentweb.worker.task_tools import TaskTools
@@ -44,16 +45,13 @@ def unavailable(built: Parts, axes: Collection[str], framework_label: str) -> st
 
 def model_keys(built: Parts, axes: Collection[str], configured: Collection[str]) -> dict[str, str]:
     """For each role that the cell has, the config key of its model."""
-    roles: dict[str, str] = {}
-    if "model" in axes:
-        roles[USER_AGENT] = "model"
-    if "content_model" in axes:
-        roles[CONTENT_AGENT] = "content_model" if "content_model" in configured else "model"
-    if "simulator" in configured:
-        roles[SIMULATOR] = "simulator"
-    if built["scenario"].needs_rewriter:
-        roles[REWRITER] = "rewriter" if "rewriter" in configured else "model"
-    return roles
+    is_used = {
+        USER_AGENT: "model" in axes,
+        CONTENT_AGENT: "content_model" in axes,
+        SIMULATOR: MODEL_KEYS[SIMULATOR] in configured,
+        REWRITER: built["scenario"].needs_rewriter,
+    }
+    return {role: MODEL_KEYS[role] if MODEL_KEYS[role] in configured else "model" for role in is_used if is_used[role]}
 
 
 def _tool_names(task: Task) -> tuple[str, ...]:

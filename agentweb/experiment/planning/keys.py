@@ -6,6 +6,7 @@ from dataclasses import replace
 from agentweb import parts
 from agentweb.core.data import Json, flatten
 from agentweb.core.interfaces import AXES, UNUSED
+from agentweb.core.roles import CELL_MODEL_KEYS
 from agentweb.experiment.planning.compose import ComposedConfig, Composer
 from agentweb.experiment.planning.settings import RootSettings
 
@@ -45,7 +46,7 @@ def swept_settings(composed: ComposedConfig, used: Collection[str]) -> Json:
         root = key.partition(".")[0]
         if key in AXES or not (root in used or root in RootSettings.model_fields or root == "sweeps"):
             continue
-        if key in ("corpus", "scenario", "content_model", "simulator", "rewriter", "sweeps"):
+        if key in ("corpus", "scenario", "sweeps", *CELL_MODEL_KEYS):
             settings[key] = composed.choices.get(key, UNUSED)
         elif key in flat:
             settings[key] = flat[key]

@@ -6,9 +6,8 @@ from collections.abc import Collection, Sequence
 from agentweb.core.data import digest
 from agentweb.core.errors import UserError, suggest
 from agentweb.core.interfaces import AXES
+from agentweb.core.roles import OTHER_MODEL_KEYS
 
-MODEL_ROLES = ("judge", "content_model", "simulator", "rewriter")
-"""Keys that take any option of the `model` group."""
 GROUPS = (*AXES, "corpus", "scenario", "executor", "tracking", "search")
 VALUES = (
     "name",
@@ -37,14 +36,14 @@ def in_hydra_terms(override: str) -> str:
     root = key.partition(".")[0]
     if not equals and not override.startswith("~"):
         raise UserError(f"{override!r} is not an override. Write KEY=VALUE, with no space around the = or a comma.")
-    _check_root(root, (*GROUPS, *MODEL_ROLES, *VALUES, "sweeps", "hydra"))
+    _check_root(root, (*GROUPS, *OTHER_MODEL_KEYS, *VALUES, "sweeps", "hydra"))
     if override.startswith("~"):
         return override
     if key == "sweeps":
         return f"+sweeps={value}"
-    if key in (*GROUPS, *MODEL_ROLES):
+    if key in (*GROUPS, *OTHER_MODEL_KEYS):
         value = "glob(*)" if value == "all" else value
-        return f"model@{key}={value}" if key in MODEL_ROLES else f"{key}={value}"
+        return f"model@{key}={value}" if key in OTHER_MODEL_KEYS else f"{key}={value}"
     return f"++{written.lstrip('+')}={value}"
 
 
@@ -66,7 +65,7 @@ def default_name(overrides: Sequence[str]) -> str:
 
 def check_roots(keys: Collection[str]) -> None:
     for key in keys:
-        _check_root(key, (*GROUPS, *MODEL_ROLES, *VALUES))
+        _check_root(key, (*GROUPS, *OTHER_MODEL_KEYS, *VALUES))
 
 
 def _check_root(key: str, known: Collection[str]) -> None:

@@ -12,18 +12,22 @@ from agentweb.core.data import digest
 from agentweb.core.errors import UserError
 from agentweb.core.interfaces import AXES, UNUSED
 from agentweb.core.samples import Dataset, Example, examples_digest
+from agentweb.core.secrets import hide_variables
 from agentweb.experiment.executors.choice import executor_of
 from agentweb.experiment.executors.cluster import in_job_folder
-from agentweb.experiment.model_servers.served_model import judge_of
+from agentweb.experiment.model_servers.served_model import ServedModel, judge_of
 from agentweb.experiment.planning.cells import Cell, make_cells
+from agentweb.experiment.planning.checks import check_all_is_used, check_budget, check_no_secret_is_expected
 from agentweb.experiment.planning.compose import Composer
-from agentweb.experiment.planning.overrides import default_name, key_of
+from agentweb.experiment.planning.current import Current
+from agentweb.experiment.planning.overrides import GROUPS, default_name, key_of
 from agentweb.experiment.planning.retired import refuse_to_begin_on_gone_models, retirement_notes
 from agentweb.experiment.planning.sampling import in_sampling_order
 from agentweb.experiment.planning.secret_places import identity_of
 from agentweb.experiment.planning.settings import SweepSettings, shared_config
-from agentweb.system.loading import make_importable
+from agentweb.system.loading import files_behind, locate, make_importable
 from agentweb.tasks.conversations import has_goal_column, with_goal
+from agentweb.worker.spec import named_variables
 
 log = logging.getLogger(__name__)
 
@@ -70,11 +74,21 @@ class Plan:
             shared_config(composed)
         self._composed, self._typed = composed, {key_of(one) for one in [*overrides, *(probes[0] if probes else ())]}
         cells = make_cells(composed, self.composer, self._typed)
+        self.key_variables = _key_variables(cells, self.judge)
+        """The names of those that hold the key of any of its models."""
+        hide_variables(self.key_variables | named_variables([cell.configs for cell in cells]))
         self._check(cells, need_keys=need_keys)  # before the corpus is read, which can take a while
+        self._unplanned = cells
+        self.current = Current(self.settings.output_dir, self._not_inputs)
         self._add(cells)
         self._note(retirement_notes(self.cells, self.judge))
         if need_keys:
-            refuse_to_begin_on_gone_models(self.cells, self.judge, self.settings.output_dir)
+            refuse_to_begin_on_gone_models(self.cells, self.judge, self.current)
+
+    def renew(self) -> None:
+        """Name the cells again, by what is now known of their models."""
+        self.skipped.clear()
+        self._add(self._unplanned)
 
     def variant(self, overrides: Sequence[str], varied: Sequence[str]) -> Cell | None:
         """The cell that a search asks for, or None if it is unsupported."""
@@ -90,18 +104,14 @@ class Plan:
                 raise UserError(f"{reason}.")
             raise UserError(f"strategy={labels['strategy']} cannot do task={labels['task']}: {reason}.")
         models = [served for cell in cells for served in cell.models.values()]
-        for served in filter(None, [*models, self.judge] if need_keys else []):
+        distinct = {served.model.model_dump_json(): served for served in (*models, self.judge) if served}
+        for served in distinct.values() if need_keys else ():
             served.check_key()
         for cell in cells if need_keys else ():
             cell.tools.check_machine()
-        unpriced = [served for served in models if not served.price]
-        if self.settings.budget.usd and unpriced:
-            key = unpriced[0].key
-            raise UserError(
-                f"budget.usd needs the price of {unpriced[0].model.name}: set {key}.price.input and .output."
-            )
-        if "corpus" in self._typed and not any("corpus" in cell.parts for cell in cells):
-            self._note(["This task uses no corpus. For questions that an agent answers from one, use task=qa."])
+        check_budget(self.settings.budget, [cell for cell in cells if not cell.unsupported], self.judge)
+        if not self.composer.is_recorded:  # a stored sweep runs again as it was
+            check_all_is_used(cells, self._composed, self._typed)
 
     def _add(self, cells: Sequence[Cell]) -> None:
         varying = [axis for axis in AXES if len({cell.labels[axis] for cell in cells} - {UNUSED}) > 1]
@@ -131,14 +141,25 @@ class Plan:
         if source not in self._datasets:
             dataset = _loaded(cell, self._catalogs.get(corpus))
             self._note(dataset.notes)
+            check_no_secret_is_expected(dataset.examples)
             content = examples_digest(dataset.examples)
             self._datasets[source] = in_sampling_order(dataset.examples, cell.seed), content
         examples, content = self._datasets[source]
         cell = self._fitted_to(cell, examples)
+        cell = replace(cell, name=name, examples=examples[: cell.limit], available=len(examples))
         identity = identity_of(cell.behaviour(self._catalogs.get(corpus)), self.settings.output_dir)
-        taken = examples[: cell.limit]
-        entry = digest(identity, content)
-        return replace(cell, name=name, identity=identity, entry=entry, examples=taken, available=len(examples))
+        identity = self.current.identity_of(cell, identity)
+        return replace(cell, identity=identity, entry=digest(identity, content))
+
+    def _not_inputs(self) -> list[Path]:
+        """The project's files that reach an episode, if at all, through its sample or its identity."""
+        paths = [folder / group for folder in self.config_dirs for group in (*GROUPS, "sweeps")]
+        for cell in self._unplanned:
+            named = [cell.configs["task"].get(key) for key in ("path", "qrels", "key_points")]
+            paths += [Path(str(name)) for name in (*named, cell.tools.web.recording) if name]
+            scorers = (locate(config["_target_"], "task.scorers") for config in cell.scorers.values())
+            paths += [file for scorer in scorers for file in files_behind(scorer)[:1]]
+        return paths
 
     def _fitted_to(self, cell: Cell, examples: Sequence[Example]) -> Cell:
         """Check that each sample can be set up. The cell has a simulator just if one of them needs it."""
@@ -159,6 +180,14 @@ class Plan:
 
     def _note(self, notes: Sequence[str]) -> None:
         self.notes.extend(note for note in notes if note not in self.notes)
+
+
+def _key_variables(cells: Sequence[Cell], judge: ServedModel | None) -> frozenset[str]:
+    models = [served.model for cell in cells for served in cell.models.values()]
+    if judge:
+        models.append(judge.model)
+    keys = {model.key_env for model in models if model.key_env}
+    return frozenset(keys).union(*(model.secret_variables for model in models))
 
 
 def _loaded(cell: Cell, catalog: Catalog | None) -> Dataset:

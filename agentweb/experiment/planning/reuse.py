@@ -6,10 +6,13 @@ from pathlib import Path
 
 from agentweb.core.data import digest
 from agentweb.core.errors import InfraError, UserError
+from agentweb.experiment.model_servers.served_model import EARLIER_DEFAULTS
 from agentweb.experiment.planning.cells import Cell
+from agentweb.experiment.planning.server_facts import fact_name
 from agentweb.models.reuse.keeper import LocalKeeper
 from agentweb.protocols.direct import Direct
 from agentweb.protocols.wired import Wired
+from agentweb.storage.conditions import Latest
 
 
 def replies_file(sweep_folder: Path) -> Path:
@@ -23,9 +26,14 @@ def replies_file(sweep_folder: Path) -> Path:
     return path
 
 
-def model_key(cell: Cell, role: str) -> str:
-    """A new revision marks a change that no file shows, which may be the model's."""
-    return digest(cell.models[role].identity, cell.revision)
+def model_key(cell: Cell, role: str, latest: Latest | None = None) -> str:
+    """A new revision marks a change that no file shows, which may be the model's. So does a server's own word."""
+    served = cell.models[role]
+    said = (latest.servers.get(fact_name(served, what)) for what in ("name", "weights") if latest)
+    changes = [known["value"] for known in said if known and known["has_changed"]]
+    if served.model.max_tokens == EARLIER_DEFAULTS["max_tokens"]:
+        changes.append("limited")
+    return digest(served.identity, cell.revision, *changes)
 
 
 def reuse_advice(cells: Sequence[Cell]) -> str | None:

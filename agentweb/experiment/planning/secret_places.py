@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from pathlib import Path
 from typing import Any, cast
 
@@ -10,11 +10,12 @@ from omegaconf import DictConfig, OmegaConf
 
 from agentweb.core.data import Json, digest
 from agentweb.core.errors import UserError
-from agentweb.core.secrets import REFERENCE, reference, revealed, variables
+from agentweb.core.roles import MODEL_KEYS
+from agentweb.core.secrets import REFERENCE, is_named_like_a_key, reference, revealed, variables
 from agentweb.storage.sweep import episodes_file
 
-_MODEL_KEYS = ("base_url", "url", "headers", "query", "extra_body")
-_PLACES: dict[str, tuple[str, ...]] = dict.fromkeys(("model", "judge", "content_model", "simulator"), _MODEL_KEYS)
+_OF_A_MODEL = ("base_url", "url", "headers", "query", "extra_body")
+_PLACES: dict[str, tuple[str, ...]] = dict.fromkeys(MODEL_KEYS.values(), _OF_A_MODEL)
 _WEB_SERVICES = ("searxng_url", "duckduckgo_url", "wikipedia_url", "arxiv_url", "pubmed_url", "youtube_url")
 _PLACES |= {"task": ("tools", *_WEB_SERVICES), "framework": ("url", "headers", "command"), "corpus": ("base_url",)}
 """By root key, the keys at any depth below it whose owners reveal them when they send a request."""
@@ -24,7 +25,6 @@ _NAMES_A_KEY = re.compile(
     r"|^(key|sig|.*-auth)$",
     re.I,
 )
-_HOLDS_A_KEY = re.compile(r"(KEY|TOKEN|SECRET|PASSWORD)_?\d*$")
 _NOT_A_KEY = re.compile(r"(bos|eos|pad|stop)_token$")
 _SHORTEST_KEY = 12
 """Shorter ones are such as EMPTY, for a server that takes any."""
@@ -50,6 +50,28 @@ def identity_of(behaviour: Json, output_dir: Path) -> str:
         if episodes_file(output_dir, released).exists():
             return released
     return digest(behaviour)
+
+
+def settings_from_environment(behaviour: Json, passed_on: Collection[str]) -> dict[str, str]:
+    """The values of the variables that a cell refers to or passes on, but for addresses, headers and keys."""
+
+    def named(value: Any, field: str) -> set[str]:
+        if field.endswith(("url", "headers", "server")) or _names_a_key(field):
+            return set()
+        if isinstance(value, dict):
+            return {name for key, inner in value.items() for name in named(inner, key)}
+        if isinstance(value, list | tuple):  # in a command, a flag names the word that follows it
+            flags = (before.lstrip("-") if str(before).startswith("--") else field for before in ("", *value))
+            return {name for flag, inner in zip(flags, value, strict=False) for name in named(inner, flag)}
+        return variables(value) if "://" not in str(value) else set()
+
+    names = sorted(name for name in {*named(behaviour, ""), *passed_on} if not is_named_like_a_key(name))
+    values = {name: os.environ.get(name, "").strip() for name in names}
+    return {name: value for name, value in values.items() if value and "://" not in value}
+
+
+def _names_a_key(field: str) -> bool:
+    return bool(_NAMES_A_KEY.search(field)) and not _NOT_A_KEY.search(field)
 
 
 def _in_places(tree: Json, change: Callable[[str, str], str]) -> Json:
@@ -86,10 +108,9 @@ def _reference_or_default(name: str, default: Any = _UNSET) -> Any:
 
 def _without_keys(path: str, text: str) -> str:
     """A key that the shell has put in becomes a reference to its variable. Any other that is written out is refused."""
-    field = path.rpartition(".")[2]
-    names_a_key = bool(_NAMES_A_KEY.search(field)) and not _NOT_A_KEY.search(field)
+    names_a_key = _names_a_key(path.rpartition(".")[2])
     for name, value in sorted(os.environ.items(), key=lambda item: -len(item[1])):
-        if len(value) >= _SHORTEST_KEY and value in text and (names_a_key or _HOLDS_A_KEY.search(name)):
+        if len(value) >= _SHORTEST_KEY and value in text and (names_a_key or is_named_like_a_key(name)):
             text = text.replace(value, reference(name))
     written_out = REFERENCE.sub("", text).removeprefix("Bearer ")
     if names_a_key and len(written_out) >= _SHORTEST_KEY and not variables(text):

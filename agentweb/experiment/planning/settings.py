@@ -30,7 +30,7 @@ SHARED = (
 
 
 class Budget(Settings):
-    """For the agents of the whole sweep, over all the runs that it takes."""
+    """For all the models of the whole sweep, over all the runs that it takes."""
 
     usd: PositiveFloat | None = None
     tokens: PositiveInt | None = None

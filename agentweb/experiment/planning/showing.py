@@ -16,8 +16,9 @@ from omegaconf import OmegaConf
 from agentweb.core.data import Json
 from agentweb.core.errors import UserError, suggest
 from agentweb.core.redaction import redacted
+from agentweb.core.roles import OTHER_MODEL_KEYS
 from agentweb.experiment.planning.compose import ComposedConfig, Composer, explained
-from agentweb.experiment.planning.overrides import GROUPS, MODEL_ROLES, key_of
+from agentweb.experiment.planning.overrides import GROUPS, key_of
 
 
 def job(
@@ -67,7 +68,7 @@ def info(composer: Composer, overrides: Sequence[str], topic: str) -> str:
 
 def groups(composer: Composer) -> str:
     lines = [f"{group}: {', '.join(composer.options(group))}" for group in GROUPS]
-    lines += [f"{', '.join(MODEL_ROLES)}: none, or any model", f"+sweeps: {', '.join(composer.options('sweeps'))}"]
+    lines += [f"{', '.join(OTHER_MODEL_KEYS)}: none, or any model", f"+sweeps: {', '.join(composer.options('sweeps'))}"]
     return "\n".join(["== Configuration groups ==", "Choose with GROUP=OPTION, and sweep with commas.", "", *lines, ""])
 
 
@@ -78,7 +79,7 @@ def _hydra(composer: Composer) -> Hydra:
 def _first_cell(composer: Composer, overrides: Sequence[str]) -> list[str]:
     composer.cells(overrides)  # which refuses a key that is written out, and learns those that are to be hidden
     first = [values[0] for values in composer.values_by_key(overrides).values()]
-    return [override for override in first if not (key_of(override) in MODEL_ROLES and override.endswith("=null"))]
+    return [override for override in first if not (key_of(override) in OTHER_MODEL_KEYS and override.endswith("=null"))]
 
 
 def _swept(cell: ComposedConfig) -> str:

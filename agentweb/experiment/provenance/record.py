@@ -7,9 +7,9 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
-from agentweb.core.data import Json
+from agentweb.core.data import Json, decode
 from agentweb.core.errors import UserError
-from agentweb.core.redaction import redacted
+from agentweb.core.redaction import redacted, redacted_json
 from agentweb.experiment.planning.plan import Plan
 from agentweb.experiment.provenance import machine, revisions
 from agentweb.experiment.provenance.changes import changes
@@ -43,6 +43,7 @@ def recorded(plan: Plan) -> Iterator[None]:
         yield
     finally:
         record["configs"] = _configs(plan)  # with those that a search has tried
+        record["cells"] = _cells(plan)  # a model may have changed behind its name
         record["weights"] = revisions.weights_of(plan)
         record["replied_as"] = revisions.replies_of(offsets, record["replied_as"])
         with suppress(OSError):  # a full disk has its own message, and the first record stands
@@ -50,7 +51,7 @@ def recorded(plan: Plan) -> Iterator[None]:
 
 
 def describe(plan: Plan, earlier: Json) -> Json:
-    overrides = [redacted(override) for override in plan.overrides]
+    overrides = [redacted(override) for override in plan.overrides]  # before the shell's quoting can split a key
     flags = ["-m"] if plan.multirun else []
     for folder in plan.config_dirs:
         flags += ["--config-dir", str(folder)]
@@ -68,7 +69,7 @@ def describe(plan: Plan, earlier: Json) -> Json:
         "inputs": inputs_of(cells, earlier.get("inputs", {}), plan.settings.output_dir),
         "weights": revisions.weights_of(plan),
         "replied_as": earlier.get("replied_as", {}),
-        "cells": [{"name": cell.name, "identity": cell.identity, "id": cell.entry} for cell in plan.cells],
+        "cells": _cells(plan),
         "configs": _configs(plan),
         **machine.software(),
     }
@@ -86,11 +87,15 @@ def load(folder: Path) -> Json:
     return record
 
 
+def _cells(plan: Plan) -> list[Json]:
+    return [{"name": cell.name, "identity": cell.identity, "id": cell.entry} for cell in plan.cells]
+
+
 def _configs(plan: Plan) -> list[Json]:
     """`tried` holds the overrides that a search added to the command's."""
     return [
         {
-            "tried": [redacted(override) for override in overrides[len(plan.overrides) :]],
+            "tried": list(overrides[len(plan.overrides) :]),
             "choices": cell.choices,
             "swept": cell.swept,
             "config": cell.portable,
@@ -101,4 +106,4 @@ def _configs(plan: Plan) -> list[Json]:
 
 
 def _save(folder: Path, record: Json) -> None:
-    write_whole(folder / FILE, json.dumps(record, indent=1, default=str) + "\n")
+    write_whole(folder / FILE, json.dumps(decode(redacted_json(record)), indent=1) + "\n")

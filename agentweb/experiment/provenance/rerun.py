@@ -6,8 +6,9 @@ from typing import Any
 
 from agentweb.core.data import Json
 from agentweb.core.errors import UserError, suggest
+from agentweb.core.roles import OTHER_MODEL_KEYS
 from agentweb.experiment.planning.compose import ComposedConfig, Composer
-from agentweb.experiment.planning.overrides import GROUPS, MODEL_ROLES, key_of
+from agentweb.experiment.planning.overrides import GROUPS, key_of
 from agentweb.experiment.planning.plan import Plan
 from agentweb.experiment.provenance.inputs import from_here
 from agentweb.experiment.provenance.record import FILE, load
@@ -35,7 +36,7 @@ def plan_again(folder: Path, overrides: Sequence[str], config_dirs: Sequence[Pat
     """`overrides` are laid over the recorded configs."""
     record = load(folder)
     for override in overrides:
-        if key_of(override) in (*GROUPS, *MODEL_ROLES, "sweeps") and key_of(override) not in _WHERE_IT_RUNS:
+        if key_of(override) in (*GROUPS, *OTHER_MODEL_KEYS, "sweeps") and key_of(override) not in _WHERE_IT_RUNS:
             raise UserError(f"{override}: rerun keeps the recorded options. For others, edit: {record['command']}")
     folder = folder.resolve()
     is_in_place = folder.parent.name == "sweeps"
@@ -52,6 +53,8 @@ def plan_again(folder: Path, overrides: Sequence[str], config_dirs: Sequence[Pat
 
 
 class Recorded(Composer):
+    is_recorded = True
+
     def __init__(self, folders: Sequence[Path], record: Json, place: Json, given: Sequence[str], words: int) -> None:
         """`words` is the length of the command, after which come the overrides that a search tries."""
         super().__init__(folders)

@@ -12,11 +12,14 @@ from agentweb.core.answers import json_values
 from agentweb.core.component import Prompt
 from agentweb.core.data import Json, digest
 from agentweb.core.errors import AgentError, FilteredError, InfraError, JudgeError, UserError
+from agentweb.core.roles import JUDGE
 from agentweb.core.schemas import json_format, violation
 from agentweb.core.secrets import revealed, variables
 from agentweb.core.trace import Trace
+from agentweb.experiment.account import SPENT, Account
 from agentweb.experiment.model_servers.served_model import JudgeModel, ServedModel
 from agentweb.experiment.model_servers.servers import Servers
+from agentweb.experiment.planning.settings import Budget
 from agentweb.models.endpoint import Endpoint
 from agentweb.models.gateway.handle import Handle
 from agentweb.models.gateway.sender import Sender
@@ -31,8 +34,11 @@ GIVE_UP_AFTER = 8
 class JudgeService:
     """One per scoring phase. With no `servers`, it gives only the votes that are already journalled."""
 
-    def __init__(self, served: ServedModel, servers: Servers | None) -> None:
-        self.served, self._servers = served, servers
+    def __init__(self, served: ServedModel, servers: Servers | None, account: Account | None = None) -> None:
+        self.served, self._servers, self._account = served, servers, account or Account(Budget())
+        self.voters: dict[str, float] = {}
+        """The models that gave the votes in use, as their replies name them, each with the time of its last."""
+        self.only_voter: str | None = None
         self._endpoint: asyncio.Future[Endpoint] | None = None
         self.ids = [digest(served.identity, SYSTEM.text)]
         """Its own, and then the one that release 0.1.0 gave it, which hashed what its config reads as secrets."""
@@ -57,9 +63,7 @@ class JudgeService:
             "response_format": json_format("verdict", schema),
         }
         try:
-            with trace.span("agent", "judge") as span:
-                llm = Handle(self._sender, endpoint, AgentSpec("judge", system, max_turns=1), trace, span, seed)
-                reply = (await llm.chat(request))["choices"][0]["message"]["content"] or ""
+            reply = await self._paid_reply(request, endpoint, trace, seed)
         except FilteredError as error:  # this prompt alone
             raise JudgeError(str(error)) from None
         except (InfraError, AgentError) as error:
@@ -72,8 +76,22 @@ class JudgeService:
         # Two different votes are none: one of them may be quoted from the text being judged.
         vote = votes[0] if votes and all(other == votes[0] for other in votes) else None
         call = trace.spans[-1].data
-        about = {name: call[name] for name in (*USAGE, "finish_reason", "provider", "revision") if name in call}
+        about = {
+            name: call[name] for name in (*USAGE, "finish_reason", "provider", "revision", "weights") if name in call
+        }
         return {"system": system, "prompt": prompt, "reply": reply, "verdict": vote, **about}
+
+    async def _paid_reply(self, request: Json, endpoint: Endpoint, trace: Trace, seed: int) -> str:
+        async with self._account.turn(JUDGE) as is_allowed:
+            if not is_allowed:
+                raise JudgeError(SPENT)
+            try:
+                with trace.span("agent", JUDGE) as span:
+                    llm = Handle(self._sender, endpoint, AgentSpec(JUDGE, "", max_turns=1), trace, span, seed)
+                    return str((await llm.chat(request))["choices"][0]["message"]["content"] or "")
+            finally:
+                calls = [span.data | {"role": JUDGE} for span in trace.spans if span.kind == "model"]
+                self._account.add_calls(calls, {JUDGE: self.served.price}, JUDGE)
 
     async def close(self) -> None:
         await self._sender.close()
@@ -82,7 +100,7 @@ class JudgeService:
         """Only once a vote is needed that the journal lacks."""
         servers.start([self.served])
         await servers.loaded()
-        return servers.endpoint(self.served)
+        return await servers.endpoint(self.served)
 
 
 class Votes:
@@ -102,7 +120,8 @@ class Votes:
         self._keep(record)
 
     def _keep(self, record: Json) -> None:
-        kept = {name: record[name] for name in ("verdict", "finish_reason", *USAGE) if name in record}
+        kept = {name: record[name] for name in ("verdict", "finish_reason", "at", *USAGE) if name in record}
+        kept["voter"] = " ".join(filter(None, [record.get("revision", record["judge"]), record.get("weights")]))
         self.calls.setdefault(record["key"], []).append(kept)
 
 
@@ -141,7 +160,14 @@ class EpisodeJudge:
         while True:
             calls = self.votes.calls.get(key, [])
             if calls and calls[-1]["verdict"] is not None:
-                return dict(calls[-1]["verdict"])
+                voter = calls[-1]["voter"]
+                if service.only_voter in (None, voter):
+                    service.voters[voter] = max(service.voters.get(voter, 0), calls[-1]["at"])
+                    return dict(calls[-1]["verdict"])
+                if not tries:
+                    raise JudgeError(
+                        f"{voter} judged in the place of {service.only_voter}: name one model as the judge"
+                    )
             if not tries and calls and calls[-1].get("finish_reason") == "length":
                 raise JudgeError("the judge's reply was cut off before its vote: raise judge.max_tokens")
             if not tries:

@@ -1,6 +1,8 @@
 """Writing a scored sweep's files, and reports over several sweeps."""
 
 import logging
+import os
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
@@ -13,15 +15,17 @@ from agentweb.analysis.report.links import load_links
 from agentweb.analysis.results import Results
 from agentweb.analysis.scored import ScoredCell
 from agentweb.analysis.sites import with_what_if
+from agentweb.analysis.spent import spent_in_words
 from agentweb.analysis.summary import resume_command, summarise
 from agentweb.analysis.verdict import verdict
 from agentweb.core.data import Json
-from agentweb.core.errors import describe
+from agentweb.core.errors import UserError, describe
 from agentweb.core.trace import Episode
+from agentweb.experiment.account import Account
 from agentweb.experiment.results.watch import planned
 from agentweb.storage.journal import Tail
 from agentweb.storage.sweep import StoredCell, Sweep, episodes_file
-from agentweb.system.disk import writable_dir
+from agentweb.system.disk import private_dir
 
 log = logging.getLogger(__name__)
 
@@ -35,7 +39,11 @@ def publish(sweep: Sweep, cells: list[ScoredCell], *, report: bool, afresh: bool
     episodes = with_labels(episode_table(cells), [cell.entry for cell in cells], sweep.folder)
     notes = sweep.notes if sweep.interleaved else [*sweep.notes, _IN_WAVES]
     command = resume_command(sweep.overrides, sweep.config_dirs)
-    results = Results(sweep.folder, summarise(sweep.name, cells, episodes, notes, sweep.trials, command), episodes)
+    summary = summarise(sweep.name, cells, episodes, notes, sweep.trials, command)
+    spent = summary["spent"] = Account.of(sweep).summary()
+    if set(spent["by_role"]) - {"agents"} or spent["estimated_tokens"]:  # more than the stacks' own figures show
+        summary["notes"].append(f"The whole sweep has spent {spent_in_words(spent)}.")
+    results = Results(sweep.folder, summary, episodes)
     cells.clear()
     page = sweep.folder / "report.html"
     if afresh or not results.is_saved():
@@ -53,35 +61,36 @@ def publish(sweep: Sweep, cells: list[ScoredCell], *, report: bool, afresh: bool
 
 
 def publish_together(sweeps: Sequence[Sweep], folder: Path) -> Results:
-    """One verdict and report over several scored sweeps. A cell that two have, with one judge, appears once."""
-    kept: dict[tuple[str, str | None], tuple[Sweep, int, Results]] = {}
-    for sweep in sweeps:
-        results = Results.load(sweep.folder)
+    """One verdict and report over several scored sweeps. A stack that two of them ran has a row for each."""
+    names = Counter(sweep.name for sweep in sweeps)
+    loaded = [Results.load(sweep.folder) for sweep in sweeps]
+    cells: list[Json] = []
+    tables, sources = [], []
+    for sweep, results in zip(sweeps, loaded, strict=True):
+        label = sweep.name if names[sweep.name] == 1 else os.path.relpath(sweep.folder)
+        stored = {cell.entry: cell for cell in sweep.cells}
         for position, cell in enumerate(results.summary["cells"]):
-            key = cell["id"], cell.get("judge")
-            earlier = kept.get(key)
-            if earlier is None or earlier[2].summary["cells"][earlier[1]]["scored"] < cell["scored"]:
-                kept[key] = sweep, position, results
-    cells, tables = [], []
-    for number, (sweep, position, results) in enumerate(kept.values()):
-        cell = results.summary["cells"][position]
-        # A race's error rate covers its own stacks only, so here they are tested like any others.
-        cells.append(cell | {"name": f"{sweep.name}: {cell['name']}", "search": None})
-        tables.append(
-            results.episodes[results.episodes["cell"] == position].assign(cell=number, cell_name=cells[-1]["name"])
-        )
+            if cell["id"] not in stored:
+                raise UserError(f"The last run of {label} was stopped before it was scored. Run it again.")
+            # A race's error rate covers its own stacks only, so here they are tested like any others.
+            renamed = cell | {"name": f"{label}: {cell['name']}", "search": None}
+            own = results.episodes[results.episodes["cell"] == position]
+            tables.append(own.assign(cell=len(cells), cell_name=renamed["name"]))
+            cells.append(renamed)
+            sources.append((sweep, stored[cell["id"]]))
     episodes = pd.concat(tables, ignore_index=True)
-    notes = list(dict.fromkeys(note for _, _, results in kept.values() for note in results.summary["notes"]))
+    notes = list(dict.fromkeys(note for found in loaded for note in found.summary["notes"]))
     notes.append("These sweeps were not interleaved, so their times may reflect different load.")
     summary = results.summary | {"name": " + ".join(sweep.name for sweep in sweeps), "cells": cells, "notes": notes}
-    columns = {name: one for _, _, found in kept.values() for name, one in found.summary.get("columns", {}).items()}
+    summary.pop("spent", None)
+    columns = {name: one for found in loaded for name, one in found.summary.get("columns", {}).items()}
     if columns:
         summary["columns"] = columns
     summary["verdict"] = with_what_if(verdict(cells, groups_of(cells, episodes)), cells)
-    together = Results(writable_dir(folder, "Set output_dir."), summary, episodes)
+    together = Results(private_dir(folder, "Set output_dir."), summary, episodes)
     together.save()
     _paper(together, next((sweep.paper for sweep in sweeps if sweep.paper), None), figures=True)
-    _report(together, [(sweep, sweep.cells[position]) for sweep, position, _ in kept.values()])
+    _report(together, sources)
     return together
 
 

@@ -9,7 +9,9 @@ from agentweb.core.data import Json
 from agentweb.core.errors import UserError
 from agentweb.core.grading import Grading, group_columns
 from agentweb.core.samples import Example
+from agentweb.core.secrets import revealed
 from agentweb.scoring import correct
+from agentweb.scoring.declared import check_direction
 from agentweb.storage.sweep import StoredCell
 
 TASK_KEYS = tuple(f"task.{key}" for key in ("scorers", "main_metric", *Grading.model_fields))
@@ -32,8 +34,8 @@ def regraded(cell: StoredCell, examples: Sequence[Example], task: Json) -> Store
     grading = parts.validate(Grading, kept, "task")
     group_columns(grading.group_by, examples)
     scorers = {key: config for key, config in (cell.scorers | task.get("scorers", {})).items() if config}
-    for key, config in scorers.items():
-        parts.build(config, f"task.scorers.{key}")
+    built = [parts.build(revealed(config), f"task.scorers.{key}") for key, config in scorers.items()]
+    check_direction(as_list(task.get("main_metric")), built)
     return replace(
         cell,
         scorers=scorers,

@@ -15,8 +15,10 @@ from agentweb.core.errors import UserError, describe
 from agentweb.core.grading import group_columns
 from agentweb.core.interfaces import AXES, Scorer
 from agentweb.core.metrics import Metric
+from agentweb.core.secrets import revealed
 from agentweb.core.trace import Episode
 from agentweb.corpora.encoder import Encoder
+from agentweb.experiment.account import Account
 from agentweb.experiment.model_servers.served_model import stored_judge
 from agentweb.experiment.model_servers.servers import Servers
 from agentweb.experiment.results.judge import EpisodeJudge, JudgeService, Votes
@@ -42,9 +44,12 @@ _COLUMNS = ("cell", "cell_name", "name", "planned", "scored", "missing", *AXES, 
 class Scoring:
     """Without `servers` it asks no judge, and uses only the votes that are journalled."""
 
-    def __init__(self, sweep: Sweep, loop: Loop, concurrency: int, servers: Servers | None) -> None:
+    def __init__(
+        self, sweep: Sweep, loop: Loop, concurrency: int, servers: Servers | None, account: Account | None
+    ) -> None:
         self._sweep, self._loop, self._concurrency = sweep, loop, concurrency
-        self._judge = JudgeService(stored_judge(sweep.judge), servers) if sweep.judge else None
+        self._judge = JudgeService(stored_judge(sweep.judge), servers, account) if sweep.judge else None
+        self._may_judge = servers is not None
 
     @cached_property
     def _values(self) -> ValueClassifier | None:
@@ -55,6 +60,15 @@ class Scoring:
             self._loop.run(self._judge.close())
 
     def score(self, cells: Sequence[StoredCell]) -> list[ScoredCell]:
+        """If two models have judged under one name, the votes of the earlier one are asked for again."""
+        scored, judge = self._score(cells), self._judge
+        if judge and self._may_judge and len(judge.voters) > 1 and not judge.served.model.is_router:
+            judge.only_voter = max(judge.voters, key=judge.voters.__getitem__)
+            judge.voters.clear()
+            return self._score(cells)
+        return scored
+
+    def _score(self, cells: Sequence[StoredCell]) -> list[ScoredCell]:
         total = sum(len(self._sweep.datasets[cell.dataset][: cell.samples]) for cell in cells) * self._sweep.trials
         with Progress("Scoring", total, quiet_if_quick=True) as progress:
             scorers = (JournalScorer(self._sweep, cell, self._judge, self._values) for cell in cells)
@@ -66,7 +80,7 @@ class JournalScorer:
         self, sweep: Sweep, cell: StoredCell, judge: JudgeService | None, values: ValueClassifier | None
     ) -> None:
         self._sweep, self._cell, self._values = sweep, cell, values
-        self._scorers: dict[str, Scorer] = {n: parts.build(c, f"task.scorers.{n}") for n, c in cell.scorers.items()}
+        self._scorers: dict[str, Scorer] = scorers_of(cell)
         self._prices = stored_prices(cell.prices)
         self._votes = Votes(judge, cell_folder(sweep.output_dir, cell.identity)) if judge else None
         self._examples = sweep.datasets[cell.dataset][: cell.samples]
@@ -183,6 +197,11 @@ class JournalScorer:
             "answer": episode.answer,
             "error": episode.error,
         }
+
+
+def scorers_of(cell: StoredCell) -> dict[str, Scorer]:
+    """A key in a scorer's settings is stored as a reference to its variable."""
+    return {name: parts.build(revealed(config), f"task.scorers.{name}") for name, config in cell.scorers.items()}
 
 
 def _numbers(scores: Mapping[str, float | None], taken: Container[str]) -> dict[str, float]:

@@ -8,7 +8,7 @@ from agentweb.core.errors import UserError
 from agentweb.scoring.ranking import ranking_of
 from agentweb.storage.journal import read_episodes
 from agentweb.storage.sweep import Sweep, episodes_file
-from agentweb.system.disk import writable_dir, write_whole
+from agentweb.system.disk import private_dir, write_whole
 
 
 def write_trec(sweep: Sweep, folder: Path) -> list[Path]:
@@ -16,7 +16,7 @@ def write_trec(sweep: Sweep, folder: Path) -> list[Path]:
     cells = [cell for cell in sweep.cells if cell.answer == "ranking"]
     if not cells:
         raise UserError(f"{sweep.name} has no task whose answers are rankings.")
-    writable_dir(folder, "Name another with --to.")
+    private_dir(folder, "Name another with --to.")
     written = []
     for cell in cells:
         journal = read_episodes(episodes_file(sweep.output_dir, cell.identity))

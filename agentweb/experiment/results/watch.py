@@ -8,14 +8,13 @@ from collections.abc import Container, Iterator
 from dataclasses import dataclass, field, replace
 from typing import Self
 
-from agentweb import parts
 from agentweb.core.errors import UserError
 from agentweb.core.metrics import Metric
 from agentweb.core.samples import Example
 from agentweb.core.trace import MISSING, Episode
 from agentweb.experiment.model_servers.served_model import stored_judge
 from agentweb.experiment.results.judge import JudgeService
-from agentweb.experiment.results.score import JournalScorer
+from agentweb.experiment.results.score import JournalScorer, scorers_of
 from agentweb.models.spend import Spend, stored_prices
 from agentweb.scoring.gold import graded
 from agentweb.storage.journal import Tail
@@ -110,8 +109,8 @@ class Watch:
     def worst(self, cell: StoredCell, name: str) -> float | None:
         """The worst value that a metric can have, if that is known. An undeclared score is taken to start at 0."""
         if self._scorer(cell):
-            for key, config in cell.scorers.items():
-                metric = parts.build(config, f"task.scorers.{key}").declared_metrics.get(name)
+            for scorer in scorers_of(cell).values():
+                metric = scorer.declared_metrics.get(name)
                 if metric:
                     bound: float | None = metric.low if metric.better == "higher" else metric.high
                     return bound

@@ -8,10 +8,11 @@ from filelock import FileLock
 from agentweb.core.data import Json, digest
 from agentweb.core.scenario import REWRITER, Scenario
 from agentweb.corpora.built import site_names
+from agentweb.experiment.account import Account
 from agentweb.experiment.planning.cells import Cell
 from agentweb.experiment.what_if.rewriter import Rewriter
 from agentweb.models.endpoint import Endpoint
-from agentweb.system.disk import writable_dir
+from agentweb.system.disk import private_dir
 
 
 def web_of(cell: Cell, built: Json | None, output_dir: Path) -> Json | None:
@@ -23,12 +24,13 @@ def web_of(cell: Cell, built: Json | None, output_dir: Path) -> Json | None:
         web["scenario"] = cell.parts["scenario"].describe(cell.parts["corpus"], built)
     if REWRITER in cell.models:
         kept = _rewrites_file(cell, output_dir).relative_to(output_dir.expanduser())
+        web["scenario"]["rewrites"] = str(kept)
         web["scenario"]["notes"] = [f"The rewritten pages are in {kept}, in the output folder, beside the old ones."]
     return web
 
 
 async def changed_corpus(
-    cell: Cell, built: Json | None, endpoints: Mapping[str, Endpoint], output_dir: Path
+    cell: Cell, built: Json | None, endpoints: Mapping[str, Endpoint], output_dir: Path, account: Account
 ) -> Json | None:
     if built is None or "scenario" not in cell.parts:
         return built
@@ -36,8 +38,8 @@ async def changed_corpus(
     if REWRITER not in cell.models:
         return await scenario.build(cell.parts["corpus"], built, None)
     path = _rewrites_file(cell, output_dir)
-    with FileLock(writable_dir(path.parent, "Set output_dir.") / ".lock"):
-        rewriter = Rewriter(endpoints[REWRITER], path, cell.seed)
+    with FileLock(private_dir(path.parent, "Set output_dir.") / ".lock"):
+        rewriter = Rewriter(endpoints[REWRITER], path, cell.seed, account, cell.models[REWRITER].price)
         return await scenario.build(cell.parts["corpus"], built, rewriter.rewrite)
 
 

@@ -14,9 +14,11 @@ from agentweb.core.errors import AgentError, InfraError, UserError
 from agentweb.core.scenario import REWRITER
 from agentweb.core.text import encodable
 from agentweb.core.trace import Trace
+from agentweb.experiment.account import SPENT, Account
 from agentweb.models.endpoint import Endpoint
 from agentweb.models.gateway.handle import Handle
 from agentweb.models.gateway.sender import Sender
+from agentweb.models.settings import Price
 from agentweb.models.spend import USAGE
 from agentweb.storage.journal import Journal
 from agentweb.system.progress import Progress
@@ -26,8 +28,10 @@ _AT_ONCE = 8
 
 
 class Rewriter:
-    def __init__(self, endpoint: Endpoint, path: Path, seed: int) -> None:
+    def __init__(self, endpoint: Endpoint, path: Path, seed: int, account: Account, price: Price | None) -> None:
         self._endpoint, self._journal, self._seed = endpoint, Journal(path), seed
+        self._account, self._price = account, price
+        account.read_rewrites(path, price)
 
     async def rewrite(self, instruction: str, pages: Sequence[Document]) -> list[Document]:
         texts = {record["key"]: record["text"] for record in self._journal.read()}
@@ -61,9 +65,17 @@ class Rewriter:
     async def _ask(self, sender: Sender, instruction: str, page: Document) -> Json:
         trace = Trace()
         messages = [{"role": "system", "content": instruction}, {"role": "user", "content": page.text or page.title}]
-        with trace.span("agent", REWRITER) as span:
-            llm = Handle(sender, self._endpoint, AgentSpec(REWRITER, instruction, max_turns=1), trace, span, self._seed)
-            reply = await llm.chat({"messages": messages})
+        agent = AgentSpec(REWRITER, instruction, max_turns=1)
+        async with self._account.turn(REWRITER) as is_allowed:
+            if not is_allowed:
+                raise InfraError(SPENT)
+            try:
+                with trace.span("agent", REWRITER) as span:
+                    llm = Handle(sender, self._endpoint, agent, trace, span, self._seed)
+                    reply = await llm.chat({"messages": messages})
+            finally:
+                calls = [span.data | {"role": REWRITER} for span in trace.spans if span.kind == "model"]
+                self._account.add_calls(calls, {REWRITER: self._price}, REWRITER)
         call = trace.spans[-1].data
         text = encodable(without_thinking(reply["choices"][0]["message"]["content"] or "").strip())
         if call.get("finish_reason") == "length":

@@ -2,7 +2,6 @@
 
 import asyncio
 from dataclasses import replace
-from functools import partial
 
 from agentweb.core.agents import AgentSpec
 from agentweb.core.data import Json
@@ -11,15 +10,15 @@ from agentweb.core.trace import Span, Trace
 from agentweb.models.endpoint import Endpoint
 from agentweb.models.gateway import replies, requests
 from agentweb.models.gateway.calls import has_bad_turn
-from agentweb.models.gateway.echoes import Echoes, without_native
+from agentweb.models.gateway.context import SilentCuts
+from agentweb.models.gateway.echoes import Echoes
 from agentweb.models.gateway.refusals import BadCallError, BadRequestError, ContextOverflowError, StaleReasoningError
 from agentweb.models.gateway.sender import Sender
-from agentweb.models.gateway.upstream import WOULD_CUT, Answer
-from agentweb.models.reuse.canonical import request_key
-from agentweb.models.reuse.reuser import Attempt
-from agentweb.system.net import TransientError, retrying
+from agentweb.models.gateway.sending import Call
+from agentweb.models.gateway.upstream import Answer
 
-_SQUEEZES = (1.0, 0.6, 0.3, 0.1)
+_UNKNOWN_CONTEXT = 10_000_000
+"""What a framework is told, so that it shortens nothing itself."""
 
 
 class Handle:
@@ -38,7 +37,8 @@ class Handle:
         self._last: Span | None = None
         self._calls: set[asyncio.Task[object]] = set()
         self._closed = False
-        self.context_window = endpoint.model.context_window
+        self.context_window = endpoint.model.context_window or _UNKNOWN_CONTEXT
+        self._silent_cuts = SilentCuts()
         self.limit: AgentError | None = None
         """Why the agent has been stopped, whatever its framework made of the refusal."""
 
@@ -64,7 +64,7 @@ class Handle:
         self._trace.fail(InfraError(reason))
 
     async def chat(self, request: Json) -> Json:
-        """With `own_model`, the request goes to that model of the same server."""
+        """With `own_model`, the request goes to that model of the same server. `own_max_tokens` is a program's."""
         self._trace.check()
         if self._closed:
             raise InfraError("the agent has ended")
@@ -120,46 +120,22 @@ class Handle:
     async def _ask(self, request: Json, endpoint: Endpoint, echoes: Echoes, span: Span, turn: int) -> Answer:
         restored = {**request, "messages": echoes.restored(list(request["messages"]))}
         body = requests.shape(restored, endpoint.model, self._agent, turn=turn, seed=self._seed)
+        room = request.get("own_max_tokens")
+        call = Call(self._sender, endpoint, self._trace, span, self._seed, self._silent_cuts, room)
         try:
-            return await self._send(body, endpoint, span, turn)
+            return await self._send(body, call, turn)
         except StaleReasoningError as error:  # a framework has edited its history, or a document has been cut
             if not echoes.forget():
                 raise
             span.data["faults"].append(str(error))
         return await self._ask(request, endpoint, echoes, span, turn)
 
-    async def _send(self, body: Json, endpoint: Endpoint, span: Span, turn: int) -> Answer:
-        """It shortens the documents for as long as the prompt is too long."""
-        model, faults = endpoint.model, span.data["faults"]
-
-        def sending() -> None:
-            span.data["wait_s"] = round(self._trace.now() - span.start_s, 6)
-
-        fitted: Json = {}
-        for squeeze in _SQUEEZES:
-            refused, fitted = fitted, requests.fit(body, model, squeeze)
-            if fitted == refused:
-                break
-            span.data["messages"] = [self._trace.store(without_native(message)) for message in fitted["messages"]]
-            if "tools" in fitted:
-                span.data["tools"] = self._trace.store(fitted["tools"])
-            if model.cuts_prompts and requests.overflows(fitted, model):
-                faults.append(WOULD_CUT)
-                continue
-            attempt: Attempt = partial(self._sender.attempt, endpoint, fitted, sending)
-            if endpoint.reuse_as and self._sender.reuser:
-                key = request_key(endpoint.reuse_as, self._seed, fitted)
-                attempt = self._sender.reuser.once(attempt, key, self._trace, span)
-            try:
-                return await retrying(attempt, model.retries, model.backoff_s, faults)
-            except ContextOverflowError as error:
-                faults.append(str(error))
-            except TransientError as error:
-                message = f"{model.name} failed {len(faults) + 1} times, last with: {error}"
-                gone = error.unreachable and not endpoint.server  # the run's own is started again
-                raise InfraError(message, model=endpoint.id if gone else None) from None
-        goes_on = self._agent.history and any("reply" in earlier.data for earlier in self._trace.spans)
-        if turn == 1 and not goes_on:
-            # The agent has done nothing yet, so the settings or the sample are at fault, not the stack.
-            raise InfraError(f"{faults[-1]}. Check the model's context_window and max_tokens.")
-        raise LimitError(faults[-1])
+    async def _send(self, body: Json, call: Call, turn: int) -> Answer:
+        try:
+            return await call.send(body)
+        except ContextOverflowError as error:
+            goes_on = self._agent.history and any("reply" in earlier.data for earlier in self._trace.spans)
+            if turn == 1 and not goes_on:
+                # The agent has done nothing yet, so the settings or the sample are at fault, not the stack.
+                raise InfraError(f"{error}. Check the model's context_window and max_tokens.") from None
+            raise LimitError(str(error)) from None

@@ -22,6 +22,10 @@ _TOO_LONG = _any_of(
     r"context[ _](length|window|size)|maximum context|(prompt|input) is too long|max_model_len|maximum model length",
     r"input token count|`inputs` tokens \+",
 )
+_ABOUT_THE_ROOM = _any_of(
+    r"max(imum)?[ _]?(new|output|completion|gen)?[ _]?tokens|(completion|output) tokens",
+    r"(in|for) the (completion|output)|num_predict|request too large",
+)
 _FILTERED = _any_of(
     r"content[ _-]?(filter|polic|management|exists risk|safety)|moderation|flagged|guardrail|usage (polic|guideline)",
     r"ResponsibleAI|prohibited[ _]content|inappropriate|data_inspection_failed|(sensitive|unsafe|harmful) content",
@@ -83,17 +87,26 @@ class BadRequestError(InfraError):
     """The server refused the request for no reason that is known here."""
 
 
+class TooMuchRoomError(InfraError):
+    """The server refused to allow a reply as long as the gateway asked for by default."""
+
+
 class StaleReasoningError(InfraError):
     """The server refused earlier reasoning, since the messages before it have changed."""
 
 
-def refusal(reply: Reply, endpoint: Endpoint, *, has_answered: bool) -> Exception:
-    """For an error, also one that came with status 200. `has_answered` says that the key has worked before."""
+def refusal(reply: Reply, endpoint: Endpoint, *, has_answered: bool, asks_for_room: bool = False) -> Exception:
+    """For an error, also one that came with status 200.
+
+    `has_answered` says that the key has worked before, and `asks_for_room` that the reply's limit is not the user's.
+    """
     said = _own_words(reply.body)
     message = f"HTTP {reply.status}: {excerpt(reply)}"
     name = endpoint.model.name
     if _BAD_CALL.search(said):
         return BadCallError(f"the server rejected what the model wrote ({message})")
+    if asks_for_room and reply.status in (400, 402, 413, 422, 500) and _ABOUT_THE_ROOM.search(said):
+        return TooMuchRoomError(f"{name} refused the request: {message}")
     if reply.status == 402 and (reply.retry_after_s is not None or _IN_FLIGHT.search(said)):
         return TransientError(message, reply.retry_after_s, throttled=True)
 

@@ -24,9 +24,13 @@ class Sender:
         self._session: aiohttp.ClientSession | None = None
         self._addresses: dict[OwnServer | None, asyncio.Future[Address]] = {}
         self._answering: set[str] = set()
+        self.refuses_room: set[str] = set()
+        """The endpoints that take no request for a long reply, and so are left to their own limit."""
         self.reuser: Reuser | None = None
 
-    async def attempt(self, endpoint: Endpoint, body: Json, sending: Callable[[], None]) -> Answer:
+    async def attempt(
+        self, endpoint: Endpoint, body: Json, sending: Callable[[], None], *, asks_for_room: bool = False
+    ) -> Answer:
         """One request, once its server is up and its limits allow it. `sending` is called when that wait is over."""
         self._session = self._session or new_session()
         if isinstance(endpoint.server, Unavailable):
@@ -39,11 +43,14 @@ class Sender:
         except InfraError as error:
             raise InfraError(f"the server of {endpoint.model.name} is down: {error}", model=endpoint.id) from None
         data = payload(body, endpoint.model)
-        lease = await self._limiters.acquire(endpoint.id, endpoint.model.limits, len(data) / _BYTES_PER_TOKEN)
+        lease = await self._limiters.acquire(endpoint.queue, endpoint.model.limits, len(data) / _BYTES_PER_TOKEN)
         tokens = pause_s = None
         try:
             sending()
-            answer = await exchange(self._session, endpoint, address, data, has_answered=endpoint.id in self._answering)
+            has_answered = endpoint.id in self._answering
+            answer = await exchange(
+                self._session, endpoint, address, data, has_answered=has_answered, asks_for_room=asks_for_room
+            )
             self._answering.add(endpoint.id)
             read, written = answer.usage["input_tokens"], answer.usage["output_tokens"]
             tokens = len(data) // _BYTES_PER_TOKEN if read is None else read + written

@@ -11,11 +11,10 @@ from agentweb.core.urls import address_of
 from agentweb.models.endpoint import Address, Endpoint
 from agentweb.models.gateway.apis import APIS
 from agentweb.models.gateway.apis.chat import even_out, usage_of
-from agentweb.models.gateway.refusals import ContextOverflowError, check_finish, excerpt, refusal
+from agentweb.models.gateway.refusals import check_finish, excerpt, refusal
 from agentweb.models.settings import Model
 from agentweb.system.net import Reply, TransientError, fetch
 
-WOULD_CUT = "the prompt exceeds the model's context, and its server would read only a part"
 _WRITTEN = ("tool_calls", "reasoning_content", "reasoning")
 
 
@@ -25,7 +24,7 @@ class Answer:
     finish_reason: str | None
     usage: Json
     origin: Json
-    """What the reply says of who served it: `provider`, `revision`, `fingerprint`."""
+    """What the reply says of who served it: `provider`, `revision`, `fingerprint`, `weights`."""
 
 
 def payload(body: Json, model: Model) -> bytes:
@@ -34,27 +33,25 @@ def payload(body: Json, model: Model) -> bytes:
 
 
 async def exchange(
-    session: aiohttp.ClientSession, endpoint: Endpoint, address: Address, data: bytes, *, has_answered: bool
+    session: aiohttp.ClientSession, endpoint: Endpoint, address: Address, data: bytes, **circumstances: bool
 ) -> Answer:
-    """A well-formed answer, or the error that says whose fault its lack is."""
+    """A well-formed answer, or the error that says whose fault its lack is. `circumstances` are `refusal`'s."""
     model = endpoint.model
     url = address_of(address.url, APIS[model.api].route)
-    options = {"data": data, "headers": _headers(endpoint, address), "params": revealed(model.query) or None}
+    options = {"data": data, "headers": headers_for(endpoint, address), "params": revealed(model.query) or None}
     reply = await fetch(session, "POST", url, model.timeout_s, **options)
     if reply.status != 200:
-        raise refusal(reply, endpoint, has_answered=has_answered)
+        raise refusal(reply, endpoint, **circumstances)
     try:
         answer = _answer(reply, endpoint)
     except (ValueError, LookupError, TypeError, AttributeError):
         raise TransientError(f"the reply is not one of model.api={model.api}: {excerpt(reply)}") from None
     if _is_empty(answer):
         raise TransientError("the reply is empty, with no tokens")
-    if model.cuts_prompts and answer.usage["input_tokens"] == model.context_window:  # the estimate was too low
-        raise ContextOverflowError(WOULD_CUT)
     return answer
 
 
-def _headers(endpoint: Endpoint, address: Address) -> dict[str, str]:
+def headers_for(endpoint: Endpoint, address: Address) -> dict[str, str]:
     model = endpoint.model
     api = APIS[model.api]
     headers = {"Content-Type": "application/json", **api.headers}
@@ -83,6 +80,8 @@ def _answer(reply: Reply, endpoint: Endpoint) -> Answer:
         "fingerprint": completion.get("system_fingerprint"),
     }
     origin = {key: value for key, value in named.items() if value and isinstance(value, str)}
+    if endpoint.weights:
+        origin["weights"] = endpoint.weights
     if origin.get("revision") == endpoint.model.name:
         del origin["revision"]
     return Answer(choice["message"], choice.get("finish_reason"), usage_of(completion), origin)

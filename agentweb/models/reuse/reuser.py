@@ -8,6 +8,7 @@ from functools import partial
 from weakref import WeakKeyDictionary
 
 from agentweb.core.data import decode, encode
+from agentweb.core.redaction import redacted_json
 from agentweb.core.trace import Span, Trace
 from agentweb.models.gateway.upstream import Answer
 from agentweb.models.reuse.keeper import Keeper
@@ -22,26 +23,35 @@ class Reuser:
         self.keeper = keeper
         self._asked: WeakKeyDictionary[Trace, Counter[str]] = WeakKeyDictionary()
 
-    def once(self, attempt: Attempt, request: str, trace: Trace, span: Span) -> Attempt:
-        """An episode that repeats a request, as one that takes a vote does, gets another reply each time."""
+    def once(self, attempt: Attempt, request: str, trace: Trace, span: Span, *, has_limit: bool) -> Attempt:
+        """An episode that repeats a request, as one that takes a vote does, gets another reply each time.
+
+        `has_limit` says that the model's `max_tokens` is set.
+        """
         asked = self._asked.setdefault(trace, Counter())
         asked[request] += 1
-        return partial(self._attempt, attempt, f"{request}:{asked[request]}", trace, span)
+        return partial(self._attempt, attempt, f"{request}:{asked[request]}", trace, span, has_limit)
 
-    async def _attempt(self, attempt: Attempt, key: str, trace: Trace, span: Span) -> Answer:
+    async def _attempt(self, attempt: Attempt, key: str, trace: Trace, span: Span, has_limit: bool) -> Answer:
         found = await self.keeper.claim(key)
         if found:
             kept = decode(found)
+            if kept["answer"]["finish_reason"] == "length" and not has_limit:  # the default was once far lower
+                return await attempt()
             span.data |= {REPLY_ID: kept["id"], REUSED_S: kept["served_s"]}
             return Answer(**kept["answer"])
         try:
             answer = await attempt()
             served_s = round(trace.now() - span.start_s - span.data["wait_s"], 6)
             name = secrets.token_hex(8)
-            reply = encode({"id": name, "served_s": served_s, "answer": asdict(answer)})
+            record = {"id": name, "served_s": served_s, "answer": asdict(answer)}
+            reply = encode(record)
         except BaseException:
             self.keeper.give_up(key)
             raise
+        if redacted_json(record) != reply:  # it quotes a secret, and would not be the same without
+            self.keeper.give_up(key)
+            return answer
         await self.keeper.keep(key, reply)
         span.data[REPLY_ID] = name
         return answer

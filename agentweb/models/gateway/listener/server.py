@@ -17,6 +17,7 @@ from agentweb.models.gateway.listener.translation import MalformedError, Untrans
 
 MAX_REQUEST_BYTES = 64 << 20
 _APIS = {"/chat/completions": chat, "/responses": responses, "/messages": messages}
+_REPLY_LIMITS = ("max_tokens", "max_completion_tokens", "max_output_tokens")
 _COUNTING = ("/messages/count_tokens", "/responses/input_tokens")
 _MODELS = {"object": "list", "data": [{"id": "agentweb", "object": "model", "created": 0, "owned_by": "agentweb"}]}
 """For programs that take the first model that their server lists."""
@@ -124,6 +125,8 @@ async def _answer(grant: Grant, request: web.BaseRequest, data: bytes | None) ->
     if not translated["messages"] or not isinstance(body.get("model"), str | None):
         raise MalformedError("it needs messages, and its `model` must be a string")
 
+    limits = [body[name] for name in _REPLY_LIMITS if isinstance(body.get(name), int) and body[name] > 0]
+    translated["own_max_tokens"] = max(limits, default=None)
     reply = api.from_chat(await grant.chat(translated, body.get("model"), set_aside), body)
     if request.transport and not request.transport.is_closing():
         grant.delivered += 1

@@ -1,0 +1,72 @@
+"""What a plan refuses before any model is called, since the results would be wrong or the budget passed."""
+
+from collections.abc import Collection, Iterable, Sequence
+
+from agentweb.core.data import encode
+from agentweb.core.errors import UserError
+from agentweb.core.interfaces import OwnAgent
+from agentweb.core.redaction import redacted
+from agentweb.core.samples import Example
+from agentweb.experiment.model_servers.served_model import ServedModel
+from agentweb.experiment.planning.cells import Cell
+from agentweb.experiment.planning.compose import ComposedConfig
+from agentweb.experiment.planning.settings import Budget
+from agentweb.own_agents.metered import MeterableAgent
+
+
+def check_prices(budget: Budget, models: Iterable[ServedModel]) -> None:
+    for served in models:
+        if budget.usd and not served.price and not served.is_free:
+            raise UserError(
+                f"budget.usd needs the price of {served.model.name}: set {served.key}.price.input and .output."
+            )
+
+
+def check_budget(budget: Budget, cells: Sequence[Cell], judge: ServedModel | None) -> None:
+    check_prices(budget, [*(served for cell in cells for served in cell.models.values()), *filter(None, [judge])])
+    for cell in cells if budget.usd or budget.tokens else ():
+        agent = cell.parts.get("framework")
+        if isinstance(agent, OwnAgent) and not agent.is_metered:
+            fix = "Add framework.metered=true, or leave" if isinstance(agent, MeterableAgent) else "Leave"
+            raise UserError(
+                f"A budget cannot hold for framework={cell.labels['framework']}, whose model calls agentweb does not "
+                f"see. {fix} the budget out."
+            )
+        if budget.usd and isinstance(agent, MeterableAgent) and agent.keep_model:
+            raise UserError(
+                "budget.usd cannot hold with framework.keep_model=true, since the agent may name a model of any "
+                "price. Use budget.tokens."
+            )
+
+
+def check_all_is_used(cells: Sequence[Cell], composed: Sequence[ComposedConfig], typed: Collection[str]) -> None:
+    """A preset's choice may go unused once the command line has replaced what would have used it."""
+    roots = {key.partition(".")[0] for key in typed}
+    is_chosen = any(one.choices.get("corpus", "apidocs") != "apidocs" for one in composed) and "task" not in typed
+    if ("corpus" in roots or is_chosen) and not any("corpus" in cell.parts for cell in cells):
+        raise UserError(
+            f"task={cells[0].labels['task']} uses no corpus, so no agent would see the one that you named. For "
+            "questions that an agent answers from a corpus, use task=qa."
+        )
+
+    used = {served.key for cell in cells for served in cell.models.values()}
+    users = {
+        "content_model": ("strategy", "content agents, such as strategy=multi_agent"),
+        "rewriter": ("scenario", "scenario=rewrite"),
+    }
+    for key, (group, what) in users.items():
+        is_named = any(one.config.get(key) for one in composed) and (key in roots or group not in typed)
+        if is_named and key not in used:
+            raise UserError(f"No stack of this sweep would use {key}, which is for {what}. Add that, or leave it out.")
+
+
+def check_no_secret_is_expected(examples: Iterable[Example]) -> None:
+    """An answer is stored without the secrets that it quotes, and could then never equal its gold."""
+    for example in examples:
+        expected = encode(list(example.gold.values())).decode()
+        if redacted(expected) != expected:
+            raise UserError(
+                f"What sample {example.sample.id} expects holds the value of a variable that is kept out of stored "
+                f"results as a secret: {redacted(expected)[:200]}. Give the variable another value, or pass the "
+                "value in a file."
+            )

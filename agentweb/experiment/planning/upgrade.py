@@ -1,0 +1,91 @@
+"""Journals from before conditions were recorded: which of their episodes may have been run wrongly."""
+
+import ast
+import inspect
+from pathlib import Path
+
+from agentweb.core.trace import Episode
+from agentweb.experiment.model_servers.served_model import EARLIER_DEFAULTS
+from agentweb.experiment.planning.cells import Cell
+from agentweb.own_agents.function import OwnFunction
+from agentweb.system.project import may_be_an_input, named_in
+
+_CUT_FROM_CHARS = 90_000
+"""Documents were cut once a prompt had about 3 characters for each token of the assumed context."""
+
+_CHANGERS = {"add", "append", "appendleft", "clear", "discard", "extend", "insert", "pop", "popleft", "popitem"}
+_CHANGERS |= {"put", "remove", "setdefault", "update", "commit", "execute"}
+
+
+def is_in_doubt(cell: Cell) -> bool:
+    """Whether the user's code read files unseen, shared its state, or was not told the user's instructions."""
+    code, framework = cell.users_code, cell.parts.get("framework")
+    if code.programs or any(_names_a_file(file, cell) or _changes_its_state(file) for file in code.source_files):
+        return True
+    if not isinstance(framework, OwnFunction) or "instructions" in inspect.signature(framework.load()).parameters:
+        return False
+    return any(not cell.parts["task"].brief(example.sample).is_stock for example in cell.examples)
+
+
+def was_cut_by_a_default(episode: Episode, cell: Cell) -> bool:
+    for span in episode.of_kind("model"):
+        served = cell.models.get(span.data["role"])
+        if served is None:
+            continue
+        if served.model.max_tokens is None and span.data.get("finish_reason") == "length":
+            return True
+        texts = [str(episode.messages[place].get("content")) for place in span.data.get("messages", ())]
+        size = sum(map(len, texts)) + len(str(episode.messages[span.data["tools"]] if "tools" in span.data else ""))
+        if served.model.context_window is None and size > _CUT_FROM_CHARS and any("[...]" in text for text in texts):
+            return True
+    return False
+
+
+def earlier_limits(cell: Cell) -> dict[str, int]:
+    """As `Conditions.limits` would have had them."""
+    return {
+        f"{role}.{name}": default
+        for role, served in cell.models.items()
+        for name, default in EARLIER_DEFAULTS.items()
+        if getattr(served.model, name) in (None, default)
+    }
+
+
+def _names_a_file(source: Path, cell: Cell) -> bool:
+    named = [path for folder in {source.parent, source.parent.parent, Path.cwd()} for path in named_in(source, folder)]
+    return any(
+        may_be_an_input(path) and path.name != Path(cell.configs["task"].get("path") or "").name for path in named
+    )
+
+
+def _changes_its_state(source: Path) -> bool:
+    """Whether a function assigns to, or adds to, something that its module holds."""
+    tree = ast.parse(source.read_bytes())
+    assigned = (
+        node
+        for statement in tree.body
+        if isinstance(statement, ast.Assign | ast.AnnAssign)
+        for node in ast.walk(statement)
+    )
+    held = {node.id for node in assigned if isinstance(node, ast.Name) and isinstance(node.ctx, ast.Store)}
+    held |= {
+        alias.asname or alias.name for node in tree.body if isinstance(node, ast.ImportFrom) for alias in node.names
+    }
+    held |= {node.name for node in tree.body if isinstance(node, ast.ClassDef)}
+    functions = (node for node in ast.walk(tree) if isinstance(node, ast.FunctionDef | ast.AsyncFunctionDef))
+    for node in (inner for function in functions for inner in ast.walk(function)):
+        match node:
+            case ast.Global():
+                return True
+            case ast.Subscript(ctx=ast.Store() | ast.Del()) | ast.Attribute(ctx=ast.Store()) if _root(node) in held:
+                return True
+            case ast.Call(ast.Attribute(attr=method) as called) if method in _CHANGERS and _root(called) in held:
+                return True
+    return False
+
+
+def _root(node: ast.expr) -> str | None:
+    """The `a` of `a.b[0].c`."""
+    while isinstance(node, ast.Attribute | ast.Subscript):
+        node = node.value
+    return node.id if isinstance(node, ast.Name) else None

@@ -1,0 +1,125 @@
+"""Getting one call answered: retries, room for the reply, and shorter documents while the prompt is too long."""
+
+import asyncio
+from dataclasses import dataclass
+from functools import partial
+
+from agentweb.core.data import Json
+from agentweb.core.errors import InfraError
+from agentweb.core.trace import Span, Trace
+from agentweb.models import spend
+from agentweb.models.endpoint import Endpoint
+from agentweb.models.gateway import context
+from agentweb.models.gateway.echoes import without_native
+from agentweb.models.gateway.refusals import ContextOverflowError, TooMuchRoomError
+from agentweb.models.gateway.sender import Sender
+from agentweb.models.gateway.upstream import Answer
+from agentweb.models.reuse.canonical import request_key
+from agentweb.models.reuse.reuser import Attempt
+from agentweb.system.net import TransientError, retrying
+
+_SQUEEZES = (1.0, 0.6, 0.3, 0.1)
+
+_ANY_MODEL_ALLOWS = 4096
+"""Anthropic's API wants a limit with every request."""
+
+
+@dataclass(frozen=True)
+class Call:
+    sender: Sender
+    endpoint: Endpoint
+    trace: Trace
+    span: Span
+    seed: int
+    silent_cuts: context.SilentCuts
+    room_asked_for: int | None
+    """The limit on the reply that an agent's own program has set."""
+
+    async def send(self, body: Json) -> Answer:
+        """Raises `ContextOverflowError` if no shortening helps."""
+        model, faults = self.endpoint.model, self.span.data["faults"]
+        fitted: Json = {}
+        for squeeze in _SQUEEZES:
+            refused, (fitted, is_shortened) = fitted, context.fit(body, model, squeeze)
+            if fitted == refused:
+                break
+            self._record(fitted, is_shortened=is_shortened)
+            try:
+                return await self._whole(fitted)
+            except ContextOverflowError as error:
+                faults.append(str(error))
+                self.span.data[spend.SHORT_OF_CONTEXT] = True
+        raise ContextOverflowError(faults[-1])
+
+    def _record(self, body: Json, *, is_shortened: bool) -> None:
+        data = self.span.data
+        data["messages"] = [self.trace.store(without_native(message)) for message in body["messages"]]
+        if "tools" in body:
+            data["tools"] = self.trace.store(body["tools"])
+        if self.endpoint.model.context_window:
+            data["context"] = self.endpoint.model.context_window
+        if is_shortened:
+            data[spend.SHORT_OF_CONTEXT] = True
+
+    async def _whole(self, body: Json) -> Answer:
+        """An answer to all of the prompt."""
+        model = self.endpoint.model
+        silent_limit = model.context_window if model.cuts_prompts else None
+        if silent_limit and self.silent_cuts.are_likely(body, silent_limit):
+            raise ContextOverflowError(context.WOULD_CUT)
+
+        attempt: Attempt = partial(self._attempt, body)
+        if self.endpoint.reuse_as and self.sender.reuser:
+            # The default limit varies with the server. Replies are kept under the one that it used to be.
+            limit = {model.max_tokens_field: model.max_tokens or self.room_asked_for or context.LEAST_ROOM}
+            key = request_key(self.endpoint.reuse_as, self.seed, body | limit)
+            attempt = self.sender.reuser.once(attempt, key, self.trace, self.span, has_limit=bool(model.max_tokens))
+        faults = self.span.data["faults"]
+        try:
+            answer = await retrying(attempt, model.retries, model.backoff_s, faults)
+        except TransientError as error:
+            message = f"{model.name} failed {len(faults) + 1} times, last with: {error}"
+            gone = error.unreachable and not self.endpoint.server  # the run's own is started again
+            raise InfraError(message, model=self.endpoint.id if gone else None) from None
+
+        if answer.usage["input_tokens"] is None:
+            self.span.data[spend.ESTIMATED] = spend.estimate(context.size_of(body), answer.message)
+        if silent_limit and self.silent_cuts.have_happened(body, silent_limit, answer.usage["input_tokens"]):
+            self._lost(answer.usage["input_tokens"], answer.usage["output_tokens"])
+            raise ContextOverflowError(context.WOULD_CUT)
+        return answer
+
+    async def _attempt(self, body: Json) -> Answer:
+        model = self.endpoint.model
+        if model.max_tokens:
+            return await self._request(body)
+        if self.endpoint.id not in self.sender.refuses_room:
+            room = {model.max_tokens_field: context.room_for_reply(body, model, self.room_asked_for)}
+            try:
+                return await self._request(body | room, asks_for_room=True)
+            except TooMuchRoomError as error:
+                self.span.data["faults"].append(str(error))
+        answer = await self._request(body | {"max_tokens": _ANY_MODEL_ALLOWS} if model.api == "messages" else body)
+        self.sender.refuses_room.add(self.endpoint.id)
+        return answer
+
+    async def _request(self, body: Json, *, asks_for_room: bool = False) -> Answer:
+        sent_at: float | None = None
+
+        def sending() -> None:
+            nonlocal sent_at
+            sent_at = self.trace.now()
+            self.span.data["wait_s"] = round(sent_at - self.span.start_s, 6)
+
+        try:
+            return await self.sender.attempt(self.endpoint, body, sending, asks_for_room=asks_for_room)
+        except (TransientError, asyncio.CancelledError) as error:
+            if sent_at is not None and (isinstance(error, asyncio.CancelledError) or error.cut_short):
+                limit = body.get(self.endpoint.model.max_tokens_field, context.ROOM_TO_THINK)
+                self._lost(*spend.estimate_unanswered(context.size_of(body), self.trace.now() - sent_at, limit))
+            raise
+
+    def _lost(self, read: int, written: int) -> None:
+        """Tokens that were probably paid for, and gave no answer."""
+        before = self.span.data.get(spend.LOST, (0, 0))
+        self.span.data[spend.LOST] = [before[0] + read, before[1] + written]
