@@ -73,6 +73,7 @@ class Session:
         if outdated:
             self._keeper.holds_models = True
             self.plan.renew()
+            self._ledger.read(self.plan.search.certain(self.plan), is_paid_for=True)
             self.sweep.cells.clear()
             self.stored.clear()
         return bool(outdated)

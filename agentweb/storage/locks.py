@@ -39,7 +39,8 @@ class Locks:
 @contextmanager
 def locked(output_dir: Path, name: str, identities: Iterable[str]) -> Iterator[Locks]:
     with ExitStack() as held:
-        private_dir(output_dir.expanduser(), _FIX)
+        for folder in ("", "sweeps", "cells"):
+            private_dir(output_dir.expanduser() / folder, _FIX)
         locks = Locks(output_dir, held)
         locks.take(sweep_folder(output_dir, name))
         locks.add(identities)

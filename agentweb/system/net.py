@@ -20,6 +20,8 @@ from agentweb.core.urls import is_loopback
 T = TypeVar("T")
 MAX_REPLY_BYTES = 64 << 20
 MAX_WAIT_S = 120.0
+_RETRIES_OF_A_TIMEOUT = 1
+"""The server may be doing the work each time, and charging for it."""
 _WHEN_THROTTLED = 8
 """Most rate limits are by the minute, and with this factor the default tries last longer than that."""
 
@@ -85,10 +87,14 @@ async def fetch(session: aiohttp.ClientSession, method: str, url: str, timeout_s
 
 async def retrying(attempt: Callable[[], Awaitable[T]], retries: int, backoff_s: float, faults: list[str]) -> T:
     """Try until it works, waiting as the server asks or else twice as long each time. Failures go to `faults`."""
+    timeouts = 0
     for number in range(retries):
         try:
             return await attempt()
         except TransientError as error:
+            timeouts += isinstance(error.__cause__, TimeoutError) and error.cut_short
+            if timeouts > _RETRIES_OF_A_TIMEOUT:
+                raise
             faults.append(str(error))
             backoff = backoff_s * 2**number * random.uniform(0.5, 1)
             if error.throttled and error.retry_after_s is None:

@@ -15,8 +15,10 @@ from agentweb.core.errors import InfraError
 from agentweb.environments import sandbox
 from agentweb.environments.built_in import ON_THE_WEB, STATELESS, WebStage
 from agentweb.environments.tools import function_tool
+from agentweb.environments.web.client import Web
 from agentweb.environments.web.guard import is_public
 from agentweb.environments.web.settings import WebSettings
+from agentweb.environments.web.visit import Visit
 from tests.support import needs_chromium, only_cell
 
 SHOP = """<title>Shop</title><h1>Kettles</h1><a class=item href="/moved">Red kettle</a>
@@ -319,3 +321,16 @@ async def test_code_has_no_files_network_environment_or_unbounded_resources(tool
     assert len(await use("python_repl", code="while True: print('x' * 999)")) < 21_000
     monkeypatch.setattr(sandbox, "SECONDS", 1)
     assert "did not end in 1 s" in await use("python_repl", code="import time; time.sleep(60)")
+
+
+async def test_a_recording_holds_no_real_cookie_and_a_login_still_works(site):
+    session = "real-session-7f3a9c"
+    server = site({"/login": (200, {"Set-Cookie": f"id={session}; HttpOnly"}, f"<input value={session}>")})
+    settings = WebSettings(mode="record", allow_hosts=[server.host])
+    for page in ("/first", "/second"):  # as two workers, or two runs
+        web = Web(settings)
+        cookie = (await Visit(web).fetch(f"{server.url}/login")).headers["set-cookie"].partition(";")[0]
+        await Visit(web).fetch(server.url + page, headers={"cookie": cookie})
+        await web.close()
+        assert session not in cookie and server.seen[-1][3]["cookie"] == f"id={session}"
+    assert session.encode() not in Path("outputs/web.sqlite").read_bytes()

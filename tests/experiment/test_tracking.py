@@ -299,6 +299,51 @@ def test_a_store_of_an_earlier_mlflow_is_brought_up_to_date_and_kept(empty_store
     assert [path.read_bytes() for path in Path().glob("mlflow.db.before-*")] == [before]
 
 
+@pytest.mark.parametrize("theirs", ["a run", "a model", "no MLflow's"])
+def test_an_earlier_store_with_the_users_own_work_is_left_untouched(theirs, store, run, serve, questions):
+    from alembic import command
+    from mlflow.store.db.utils import _get_alembic_config
+
+    if theirs == "a run":
+        store.client.create_run("0")
+    else:
+        store.client.create_registered_model("mine")
+    command.downgrade(_get_alembic_config("sqlite:///mlflow.db"), "-2")
+    if theirs == "no MLflow's":
+        Path("mlflow.db").unlink()
+        with closing(sqlite3.connect("mlflow.db")) as database:
+            database.execute("CREATE TABLE notes (text)")
+    before = Path("mlflow.db").read_bytes()
+    run(*questions(), *serve().model(), "name=later")
+    with pytest.raises(agentweb.UserError, match=r"MLFLOW_TRACKING_URI.*tracking=none.*mlflow db upgrade"):
+        export("later")
+    assert Path("mlflow.db").read_bytes() == before
+
+
+def test_an_earlier_store_with_only_agentwebs_runs_is_migrated(store, run, serve, questions):
+    from alembic import command
+    from mlflow.store.db.utils import _get_alembic_config
+
+    sweep = [*serve("--tool-rounds", 1).model(), "task.tools=datetime", "name=own"]
+    run(*questions(2), *sweep)
+    export("own")
+    command.downgrade(_get_alembic_config("sqlite:///mlflow.db"), "-2")
+    run(*questions(3), *sweep)
+    assert export("own") == "2 runs, 1 new traces"
+
+
+@pytest.mark.parametrize("name", [[], ["name=same"]])
+def test_a_quick_run_leaves_a_larger_sweeps_run_and_traces_alone(name, store, run, serve, questions):
+    sweep = [*questions(6), *serve().model(), *name]
+    export(run(*sweep).path.name)
+    [large] = store.children().values()
+    export(run(*sweep, "task.limit=3").path.name)
+    assert store.client.get_run(large.info.run_id).data.metrics["scored"] == len(store.traces(large)) == 6
+
+    export(run(*sweep).path.name)
+    assert [run.info.run_id for run in store.children().values()] == [large.info.run_id] and len(store.traces()) == 6
+
+
 EIGHT_EXPORTERS = """
 import multiprocessing, pathlib
 from agentweb.experiment.mlflow_export.exporter import Exporter

@@ -73,11 +73,14 @@ def test_the_shared_workbook_is_scored_as_marked():
     assert len(examples) == 43
 
 
-@pytest.mark.parametrize(("answer", "encoding"), [("北京", "gbk"), ("東京", "shift_jis"), ("Diyarbakır", "cp1254")])
-def test_a_note_says_how_a_file_was_read_and_the_user_can_overrule_it(answer, encoding):
+@pytest.mark.parametrize(
+    ("answer", "encoding"),
+    [("北京", "gbk"), ("日本の首都は東京", "shift_jis"), ("Diyarbakır", "cp1254"), ("Москва", "cp1251")],
+)
+def test_a_file_is_read_in_its_own_encoding_and_the_user_can_name_it(answer, encoding):
     Path("q.csv").write_text(f"question,answer\nWhere?,{answer}\n", encoding=encoding)
-    [note] = Custom(path="q.csv").load(None).notes
-    assert "Windows-1252" in note and "task.encoding" in note
+    found = Custom(path="q.csv").load(None)
+    assert found.examples[0].gold["answers"] == [answer] and "task.encoding" in found.notes[0]
     told = Custom(path="q.csv", encoding=encoding).load(None)
     assert (told.examples[0].gold["answers"], told.notes) == ([answer], [])
     with pytest.raises(UserError, match=r"not a text file in utf-8\. Set task\.encoding"):

@@ -9,6 +9,7 @@ import httpx
 import pytest
 
 from agentweb import UserError
+from agentweb.cli.main import main
 from agentweb.corpora.encoder import Encoder
 from agentweb.corpora.published_sketch import fetch_sketches
 from agentweb.corpora.site_list import read_sketch_addresses
@@ -129,3 +130,37 @@ def test_a_sketch_of_another_encoder_or_none_at_all_is_refused(served):
     write_jsonl("sites.jsonl", [{"site": "a", "sketch": root_of(served, "odd.example") + "llms.txt"}])
     with pytest.raises(UserError, match="is not a sketch"):
         fetch_sketches(read_sketch_addresses(Path("sites.jsonl")), Encoder())
+
+
+@pytest.mark.parametrize(
+    "headers", [{"Sec-Fetch-Site": "cross-site"}, {"Sec-Fetch-Site": "same-site"}, {"Referer": "https://b.example/"}]
+)
+def test_another_sites_page_cannot_make_the_model_answer(served, headers):
+    url = root_of(served, "space.example")
+    asked = {"query": "red planet", "mode": "summarize", "streaming": "false"}
+    assert get(url + "ask", params=asked, headers=headers).status_code == 403
+    assert get(url + "llms.txt", headers=headers).status_code == 200
+
+
+def test_serving_keeps_to_the_budget(served, serve):
+    model = serve("--text", '{"summary": "Red.", "ids": []}')
+    command = [*AGENTWEB, "serve", "--port", "0", *served[0], *model.model(), "budget.tokens=1"]
+    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as process:
+        try:
+            url = root_of((None, get(process.stdout.readline().split()[-1]).json()), "space.example") + "ask"
+            for _ in range(3):
+                get(url, params={"query": "red planet", "mode": "summarize", "streaming": "false"})
+            assert len(model.requests) == 1 and "Mars" in get(url, params={"query": "red planet"}).text
+        finally:
+            process.terminate()
+
+
+@pytest.mark.parametrize("target", ["../../private/diary.md", "../../private"])
+def test_serving_follows_no_link_out_of_the_corpus(target, capsys):
+    for name in ("pages/help/a.md", "private/diary.md"):
+        Path(name).parent.mkdir(parents=True)
+        Path(name).write_text("Some words.")
+    Path("pages/help/inside.md").symlink_to("a.md")
+    Path("pages/help/more.md").symlink_to(target)
+    assert main(["serve", "--port", "0", "--no-agents", "corpus=files", "corpus.path=pages"]) == 2
+    assert "more.md" in capsys.readouterr().err

@@ -112,3 +112,46 @@ def test_a_cell_that_spells_a_list_is_several_texts_or_one_sequence():
     answers = [example.gold["answers"] for example in dataset.examples]
     assert answers == [["[1, 2, 3]"], ["Paris", "City of Light"], ["cat", "dog"]]
     assert "Read 2 cells" in dataset.notes[0] and "Read 1 cell ([1, 2, 3]) as one answer" in dataset.notes[1]
+
+
+@pytest.mark.parametrize("rival", ["ground_truth", "Reference", "expected_output", "Gold answer", "correct_answer"])
+def test_two_columns_that_could_be_the_gold_are_refused(rival):
+    content = f"question,answer,{rival}\nSame?,4,4\nSum?,7,5"
+    with pytest.raises(UserError, match=r"line 3.*task\.columns\.answer="):
+        load(content)
+    assert load(content, columns={"answer": rival}).examples[1].gold == {"answers": ["5"]}
+    assert load(content, columns={"answer": "answer"}).examples[1].gold == {"answers": ["7"]}
+
+
+def test_a_worked_solution_or_a_mark_beside_the_answer_is_no_second_gold():
+    assert load("question,answer,solution,correct\nSum?,5,2 and 3,yes").examples[0].gold == {"answers": ["5"]}
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        'Context,question,answer\n"It ships from Leeds.\n\nIt is red.",Where?,Leeds',
+        {"question": "Where?", "contexts": ["It ships from Leeds.", "It is red."], "answer": "Leeds"},
+    ],
+)
+def test_a_context_is_sent_with_its_question(content):
+    assert load(content).examples[0].sample.input == {"question": "It ships from Leeds.\n\nIt is red.\n\nWhere?"}
+    assert load(content, send_context=False).examples[0].sample.input == {"question": "Where?"}
+
+
+def test_a_context_that_sets_up_an_environment_is_not_sent():
+    Path("own.py").write_text("class Shop:\n    def __init__(self, context): pass")
+    [example] = load("context,question\nhidden,Where?", environment="own.py:Shop").examples
+    assert example.sample.input == {"question": "Where?", "context": "hidden"}
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        ("question,answer\nSum?,#N/A", "line 2: the answer is a spreadsheet's error"),
+        ("question,A,B,C,D,answer\nPrime?,four,seven,nine,ten,2", "task.answer_is=index_from_1"),
+    ],
+)
+def test_a_gold_that_would_be_a_guess_is_refused(content, message):
+    with pytest.raises(UserError, match=message):
+        load(content)
