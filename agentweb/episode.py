@@ -1,6 +1,5 @@
 """One cell on one sample, once."""
 
-import asyncio
 from contextlib import AsyncExitStack
 from dataclasses import replace
 from typing import Any
@@ -12,6 +11,7 @@ from agentweb.core.data import digest
 from agentweb.core.errors import AgentError, InfraError, describe
 from agentweb.core.interfaces import Scene
 from agentweb.core.samples import Dialogue, Sample
+from agentweb.core.time_limits import EPISODE_TIMEOUT, own_time_limit, waiting_limit
 from agentweb.core.trace import Episode, Trace
 from agentweb.models.gateway.sender import Sender
 from agentweb.recorded import RecordedCorpus
@@ -25,15 +25,14 @@ async def run_episode(stack: Stack, sample: Sample, trial: int, sender: Sender, 
     seed = int(digest(stack.seed, sample.id, trial), 16) % 2**31
     attempt = _Attempt(stack, sample, EpisodeRuntime(stack, sender, trace, cleanup, seed), trace)
     answer, failure, duration_s = "", None, None
-    deadline = asyncio.timeout(timeout_s)
     try:
-        async with cleanup, deadline:
+        async with cleanup, waiting_limit(trace, timeout_s):
             try:
-                answer = await attempt.run(cleanup)
+                answer = await attempt.run(cleanup, timeout_s)
             finally:
                 trace.closed, duration_s = True, trace.now()
     except Exception as error:
-        failure = InfraError(f"the episode did not end in {timeout_s:g} s") if deadline.expired() else error
+        failure = error
     failure = trace.fault or failure
     ended_by_a_tool = failure is None and attempt.scene.is_over()
     return Episode(
@@ -66,7 +65,7 @@ class _Attempt:
         self.first_state: Any = None
         self.state: Any = None
 
-    async def run(self, cleanup: AsyncExitStack) -> str:
+    async def run(self, cleanup: AsyncExitStack, timeout_s: float | None) -> str:
         world = self._stack.world
         if self._stack.set_up:
             with self._runtime.span("environment", "your code"):
@@ -85,7 +84,8 @@ class _Attempt:
 
         dialogue, scene = self.dialogue or Dialogue(), self.scene
         try:
-            answer = await self.conversation.hold(brief, dialogue, world, scene.observation, scene.is_over)
+            async with own_time_limit(self._trace, timeout_s, EPISODE_TIMEOUT):
+                answer = await self.conversation.hold(brief, dialogue, world, scene.observation, scene.is_over)
         except AgentError:
             await self._record_scene()
             raise

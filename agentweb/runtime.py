@@ -26,6 +26,7 @@ from agentweb.core.roles import MODEL_KEYS
 from agentweb.core.samples import Brief
 from agentweb.core.scenario import Scenario
 from agentweb.core.schemas import violation
+from agentweb.core.time_limits import AGENT_TIMEOUT, own_time_limit
 from agentweb.core.trace import Span, SpanKind, Trace
 from agentweb.models.endpoint import Endpoint
 from agentweb.models.gateway.handle import Handle
@@ -115,12 +116,12 @@ class EpisodeRuntime:
 
         return await self.run(leader, message, lead)
 
-    async def ask_simulator(self, messages: Sequence[Json]) -> str:
+    async def ask_simulator(self, messages: Sequence[Json], is_usable: Callable[[str], bool]) -> str:
         """One call of the model that plays the user. It passes no framework and no wire."""
         agent = AgentSpec("simulated user", "", max_turns=1, role=SIMULATOR)
         with self._trace.span("agent", agent.name, role=SIMULATOR, message=messages[-1]["content"]) as span:
             llm = Handle(self._sender, self._stack.endpoints[SIMULATOR], agent, self._trace, span, self._seed)
-            reply = await llm.chat({"messages": messages})
+            reply = await llm.chat({"messages": messages, "is_usable": is_usable})
             span.data["answer"] = written = str(reply["choices"][0]["message"]["content"] or "")
             return written
 
@@ -154,15 +155,18 @@ class EpisodeRuntime:
 
     async def _answer_of(self, loop: Awaitable[object], span: Span) -> str:
         """What the trace has seen go wrong comes before what the loop made of it."""
+        framework = self._stack.framework
+        timeout_s = framework.time_allowed_s if isinstance(framework, OwnAgent) else None
         try:
-            answer = await loop
+            async with own_time_limit(self._trace, timeout_s, AGENT_TIMEOUT):
+                answer = await loop
         except (InfraError, UserError, ImportError):
             raise
         except (Exception, SystemExit) as error:
             self._trace.check()
             if self.turn.is_over():  # the loop was stopped, since nobody is listening
                 return ""
-            raise blamed(error, self._stack.framework, span, self._trace) from error
+            raise blamed(error, framework, span, self._trace) from error
         self._trace.check()
         if not isinstance(answer, str):
             raise InfraError(f"the agent returned {type(answer).__name__}, not text")

@@ -1,11 +1,13 @@
-"""Unchanged programs, each in a virtual environment of its own, as `framework=own/command`.
+"""Unchanged programs, each installed apart, as `framework=own/command`.
 
-`sdks` runs an agent on the latest `openai` and `anthropic`, 32 episodes at once, and `mini` runs the published
-mini-swe-agent. Both use two scripted models, and compare each episode's tokens with the server's own count.
-The first run installs the packages with uv.
+By default it runs Claude Code, Codex and browser-use. `sdks` runs an agent on the latest `openai` and `anthropic`, 32
+episodes at once, and `mini` runs the published mini-swe-agent. Each is run on two scripted models, and its tokens are
+compared with the server's own count. The first run installs the packages with npm and uv. `--install` does only
+that, so that the rest can be run with no network.
 """
 
 import argparse
+import json
 import os
 import re
 import shlex
@@ -16,10 +18,13 @@ from pathlib import Path
 
 import agentweb
 from agentweb.core.data import Json
+from agentweb.system.disk import cache_dir
+from benchmarks.programs import COMMANDS, ShelfServer, bare_environment, shelves
 from tests.own_agents.adding import AGENT, AddingServer, recorded_tokens, sums
 from tests.support import call, journalled
 
-PACKAGES = {"sdks": ["openai", "anthropic"], "mini": ["mini-swe-agent"]}
+PACKAGES = {"sdks": ["openai", "anthropic"], "mini": ["mini-swe-agent"], "browser-use": ["browser-use"]}
+NPM_PACKAGES = {"claude": "@anthropic-ai/claude-code", "codex": "@openai/codex"}
 # Its standard output is a log, so the answer is read from the file in which it saves its run.
 MINI = """
 log=$(mktemp)
@@ -53,6 +58,36 @@ def installed(folder: Path, packages: list[str]) -> Path:
     return python.parent
 
 
+def installed_by_npm(folder: Path, package: str) -> Path:
+    manifest = folder / "node_modules" / package / "package.json"
+    if not manifest.exists():
+        subprocess.run(
+            ["npm", "install", "--silent", "--no-audit", "--no-fund", "--prefix", folder, package], check=True
+        )
+    print(f"{package}=={json.loads(manifest.read_bytes())['version']}")
+    return folder / "node_modules/.bin"
+
+
+def program_passes(name: str, programs: Path, executor: str) -> bool:
+    """Prints a line, and returns whether both answers and both counts are right."""
+    with tempfile.TemporaryDirectory() as folder, tempfile.TemporaryDirectory() as home:
+        os.chdir(folder)
+        with shelves(Path(folder)) as site, ShelfServer(site) as server, bare_environment(Path(home), programs):
+            task = ["task=custom", "task.path=questions.csv", "task.tools=tools.py:shelf_of"]
+            own = ["framework=own/command", f"framework.command={COMMANDS[name]}", *server.model(), "model.name=a,b"]
+            rows = agentweb.run([*task, *own, f"executor={executor}", "tracking=none", "report=false"]).episodes
+        episodes = journalled()
+    for episode in (episode for episode in episodes if episode.answer != "K7"):
+        print(episode.error or episode.answer, *(span.data.get("stderr", "") for span in episode.of_kind("agent")))
+    counted = sorted(rows[["input_tokens", "output_tokens"]].to_numpy().tolist())
+    right, is_equal = int(rows["exact_match"].sum()), counted == sorted(server.tokens.values())
+    print(
+        f"{name}: {len(episodes)} episodes, {right} right, {int(rows['model_calls'].sum())} model calls, "
+        f"tokens {counted}, which {'are' if is_equal else 'are NOT'} the server's"
+    )
+    return len(episodes) == right == 2 and is_equal
+
+
 def sweep(label: str, server: AddingServer, command: list[str], samples: int, executor: str) -> bool:
     """Prints a line, and returns whether every answer and every count is right."""
     quoted = shlex.join(command).replace("'", r"\'")
@@ -76,20 +111,32 @@ def sweep(label: str, server: AddingServer, command: list[str], samples: int, ex
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("agent", choices=PACKAGES)
-    parser.add_argument("--venvs", type=Path, default=Path("outputs/venvs"))
+    parser.add_argument(
+        "agents", nargs="*", default=list(COMMANDS), help=f"any of {', '.join(PACKAGES | NPM_PACKAGES)}"
+    )
+    parser.add_argument("--venvs", type=Path, default=cache_dir("benchmarks"), help="where they are installed")
+    parser.add_argument("--install", action="store_true")
     parser.add_argument("--executor", default="local")
     options = parser.parse_args()
-    folder = installed(options.venvs.absolute() / options.agent, PACKAGES[options.agent])
+    place = options.venvs.absolute()
+    folders = {
+        name: installed_by_npm(place / name, NPM_PACKAGES[name])
+        if name in NPM_PACKAGES
+        else installed(place / name, PACKAGES[name])
+        for name in options.agents
+    }
     passed = []
-    if options.agent == "sdks":
-        command = [str(folder / "python"), str(AGENT.resolve())]
-        passed.append(sweep("six ways to call", AddingServer(together=32), command, 18, options.executor))
-    else:
-        os.environ |= MINI_VARIABLES
-        for model in ("openai/gpt-6-luna", "anthropic/claude-sonnet-4-5"):
-            command = ["sh", "-c", MINI.format(bin=shlex.quote(str(folder)), model=model)]
-            passed.append(sweep(model, ShellServer(), command, 1, options.executor))
+    for name, folder in () if options.install else folders.items():
+        if name in COMMANDS:
+            passed.append(program_passes(name, folder, options.executor))
+        elif name == "sdks":
+            command = [str(folder / "python"), str(AGENT.resolve())]
+            passed.append(sweep("six ways to call", AddingServer(together=32), command, 18, options.executor))
+        else:
+            os.environ |= MINI_VARIABLES
+            for model in ("openai/gpt-6-luna", "anthropic/claude-sonnet-4-5"):
+                command = ["sh", "-c", MINI.format(bin=shlex.quote(str(folder)), model=model)]
+                passed.append(sweep(model, ShellServer(), command, 1, options.executor))
     sys.exit(0 if all(passed) else 1)
 
 

@@ -10,7 +10,7 @@ Cells = Sequence[ScoredCell]
 
 
 def warnings_of(cells: Cells) -> list[str]:
-    kinds = (_missing, _filtered, _unscored, _failed_loops, _no_calls, _cut_off, _mixed, _calls_as_text, _web)
+    kinds = (_missing, _filtered, _unscored, _failed_loops, _no_calls, _cut_off, _mixed, _calls_as_text)
     return [warning for kind in kinds for warning in kind(cells)]
 
 
@@ -97,14 +97,6 @@ def _calls_as_text(cells: Cells) -> Iterator[str]:
             "probably has no tool parser for it (vLLM: --enable-auto-tool-choice --tool-call-parser). "
             "Or set model.tool_calls=prompted."
         )
-
-
-def _web(cells: Cells) -> Iterator[str]:
-    causes = {"replay_misses": "were not in the recording", "web_failures": "reached no server"}
-    for name, cause in causes.items():
-        failed = _total(cells, name)
-        if failed:
-            yield f"{failed:,} of {_total(cells, 'web_requests'):,} web requests {cause}. Agents saw them as errors."
 
 
 def _total(cells: Cells, metric: str) -> int:

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 
 from agentweb.core.data import Json, digest
 from agentweb.core.trace import Episode
+from agentweb.models.reuse.timeline import REUSED_S
 from agentweb.models.spend import REPLY_ID, Prices, answered_calls, cost_of
 
 _COUNTS = {"model_calls": "model calls", "tokens": "tokens"}
@@ -17,6 +18,8 @@ class SharedReplies:
         self.uses: Counter[str] = Counter()
         self.bills: dict[str, tuple[int, float]] = {}
         """The tokens and dollars of each."""
+        self.paid_for: set[str] = set()
+        """Those that one of its episodes asked the model for. The others were found."""
         self._sum = 0  # of the episodes' digests, since they come in any order
         self._has_others = False
 
@@ -29,6 +32,8 @@ class SharedReplies:
             tokens = (call["input_tokens"] or 0) + (call["output_tokens"] or 0)
             self.bills[call[REPLY_ID]] = tokens, cost_of(call, prices.get(call["role"])) or 0.0
             names.append(call[REPLY_ID])
+            if REUSED_S not in call:
+                self.paid_for.add(call[REPLY_ID])
         if names:
             self.uses.update(names)
             self._sum += int(digest(episode.key, sorted(names), episode.outcome, episode.answer, episode.state), 16)
@@ -46,12 +51,13 @@ def paid(cells: Sequence[SharedReplies], alone: Json) -> Json:
     for cell in cells:
         uses.update(cell.uses)
         bills |= cell.bills
+    uses.subtract({name for cell in cells for name in cell.paid_for})
     saved = {
-        "model_calls": uses.total() - len(uses),
-        "tokens": sum((count - 1) * bills[name][0] for name, count in uses.items()),
-        "cost_usd": sum((count - 1) * bills[name][1] for name, count in uses.items()),
+        "model_calls": uses.total(),
+        "tokens": sum(count * bills[name][0] for name, count in uses.items()),
+        "cost_usd": sum(count * bills[name][1] for name, count in uses.items()),
     }
-    return {name: None if total is None else total - saved[name] for name, total in alone.items()}
+    return {name: None if total is None else max(0, round(total - saved[name], 10)) for name, total in alone.items()}
 
 
 def paid_line(reuse: Json) -> str:

@@ -19,12 +19,13 @@ async def simulated_message(goal: str, said: Sequence[Json], runtime: EpisodeRun
     if not said or said[0]["role"] == "user":
         messages.append({"role": "user", "content": PROMPT.render(part="greeting")})
     messages += [{"role": _OTHER_SIDE[message["role"]], "content": message["content"]} for message in said]
+
+    def is_usable(written: str) -> bool:
+        """A conversation cannot end before it has begun."""
+        return bool((written if said else written.replace(STOP, "")).strip())
+
     try:
-        written = await runtime.ask_simulator(messages)
+        written = await runtime.ask_simulator(messages, is_usable)
     except AgentError as error:
         raise InfraError(f"the simulator failed: {error}") from None
-    text = written.replace(STOP, "").strip()
-    is_last = STOP in written and bool(said)
-    if not text and not is_last:
-        raise InfraError("the simulator wrote nothing to the agent")
-    return text, is_last
+    return written.replace(STOP, "").strip(), STOP in written and bool(said)

@@ -45,6 +45,9 @@ class ModelHandle(Protocol):
     def refuse(self, reason: str) -> None:
         """For an adapter that cannot pass a request on. The episode is then missing, whatever the loop does next."""
 
+    async def embed(self, request: Json) -> Json:
+        """OpenAI's embeddings, from the `model` that the request names, on the same server. It uses up no turn."""
+
     def note_action(self, name: str, problem: str | None) -> None:
         """Count a tool call that the last reply asked for in a loop's own text syntax."""
 
@@ -237,6 +240,8 @@ class Framework(Part):
 
     has_teams: ClassVar[bool] = False
     """Whether it has `run_team`."""
+    is_built_in: ClassVar[bool] = False
+    """Its adapter is agentweb's, so a failure in the adapter is not scored."""
 
     def not_installed(self) -> str | None:
         """What is missing and how to install it, if anything is. Asked before the versions of `packages` are read."""
@@ -268,6 +273,11 @@ class OwnAgent(Part):
     def uses(self) -> frozenset[Axis]:
         """Which of a strategy's axes still affect it."""
         return frozenset({"framework", "protocol"})
+
+    @property
+    def time_allowed_s(self) -> float | None:
+        """Of its own work on one message. Waiting for a model or a tool does not count."""
+        return None
 
     @abstractmethod
     async def answer(self, agent: AgentSpec, message: str, trace: Trace) -> str:

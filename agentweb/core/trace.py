@@ -14,6 +14,7 @@ Outcome = Literal["answered", "no_answer", "limit", "agent_error", "infra_error"
 MISSING: tuple[Outcome, ...] = ("infra_error", "filtered")
 """The outcomes that are never scored."""
 SpanKind = Literal["agent", "model", "tool", "request", "retrieval", "connect", "route", "environment"]
+_WAITS: tuple[SpanKind, ...] = ("model", "tool", "retrieval", "connect", "route", "environment")
 
 
 @dataclass(slots=True)
@@ -76,11 +77,21 @@ class Trace:
         self.closed = False
         self.reasoning: dict[Any, Any] = {}
         """The gateway's own: what each model wants back in later turns. It is not part of the record."""
+        self._waits = 0
+        self._waited_s = self._waiting_since = 0.0
         self._origin = time.perf_counter()
         self._positions: dict[str, list[int]] = {}  # by content
 
     def now(self) -> float:
         return round(time.perf_counter() - self._origin, 6)
+
+    def waited_s(self) -> float:
+        """For how long the agent has been kept waiting so far, by a model, a tool or agentweb."""
+        return self._waited_s + (self.now() - self._waiting_since if self._waits else 0)
+
+    def _count_wait(self, change: int) -> None:
+        self._waited_s, self._waiting_since = self.waited_s(), self.now()
+        self._waits += change
 
     def check(self) -> None:
         """Refuse more work for an episode that has failed or ended."""
@@ -102,7 +113,8 @@ class Trace:
         parent = parent or _current.get()
         span = Span(len(self.spans), parent.id if parent else None, kind, name, self.now(), data=data)
         self.spans.append(span)
-        token = _current.set(span)
+        token, is_a_wait = _current.set(span), kind in _WAITS
+        self._count_wait(is_a_wait)
         try:
             yield span
         except BaseException as error:
@@ -112,6 +124,7 @@ class Trace:
             raise
         finally:
             _current.reset(token)
+            self._count_wait(-is_a_wait)
             span.duration_s = round(self.now() - span.start_s, 6)
 
     @staticmethod

@@ -93,6 +93,7 @@ class WebStage:
             cleanup.push_async_callback(tab.close)
 
         async def facts() -> Json:
+            visit.check_it_could_reach_the_web()
             return {PAGE_REWARD: await tab.reward()} if page and tab else dict(visit.tally)
 
         made = tuple(

@@ -9,6 +9,7 @@ from functools import partial
 from typing import Any
 
 from agentweb.core.agents import Tool, ToolResult
+from agentweb.core.blame import is_an_outage
 from agentweb.core.data import Json
 from agentweb.core.errors import InfraError, UserError, describe
 from agentweb.core.schemas import encodable_arguments
@@ -72,6 +73,8 @@ async def _run_here(work: Callable[[], Any], timeout_s: float) -> Any:
 def _failure(raised: BaseException) -> ToolResult:
     if isinstance(raised, InfraError):
         raise raised
+    if is_an_outage(raised):
+        raise InfraError(describe(raised))
     if mirror.active() and isinstance(raised, FileNotFoundError | ImportError):
         raise InfraError(f"{describe(raised)}. Workers get only code, and what executor.files names.")
     if isinstance(raised, SystemExit):

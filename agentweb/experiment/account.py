@@ -15,8 +15,9 @@ from agentweb.core.scenario import REWRITER
 from agentweb.core.trace import Span
 from agentweb.experiment.model_servers.served_model import ServedModel, stored_judge
 from agentweb.experiment.planning.settings import Budget
+from agentweb.models.reuse.timeline import REUSED_S
 from agentweb.models.settings import Price
-from agentweb.models.spend import ESTIMATED, LOST, REPLY_ID, Prices, Spend, stored_prices
+from agentweb.models.spend import ESTIMATED, LOST, Prices, Spend, stored_prices
 from agentweb.storage.journal import Journal, read_episodes
 from agentweb.storage.sweep import Sweep, cell_folder, episodes_file
 
@@ -32,8 +33,8 @@ class Account:
         self.total = Spend()
         self._by_role: dict[str, Spend] = defaultdict(Spend)
         self._estimated_tokens = 0
-        self._counted: set[str | Path] = set()
-        """Replies that several episodes share, and files that several cells do."""
+        self._counted: set[Path] = set()
+        """Files that several cells share."""
         self._dearest: dict[str, tuple[float, int]] = {}
         self._under_way: Counter[str] = Counter()
         self._waiting: list[asyncio.Future[None]] = []
@@ -128,10 +129,11 @@ class Account:
     def _paid(self, call: Json) -> list[Json]:
         """What one call cost, as calls with counts."""
         paid = [self._guess(call[LOST])] if LOST in call else []
-        if "input_tokens" not in call or call.get(REPLY_ID) in self._counted:
+        if "input_tokens" not in call or REUSED_S in call:
             return paid
-        if REPLY_ID in call:
-            self._counted.add(call[REPLY_ID])
+        if call.get("cost_usd") is None and ("cost_usd" in call or "embeds" in call):
+            # No list has its tier or its embedding model, so the role's usual price stands in.
+            call = {name: value for name, value in call.items() if name not in ("cost_usd", "own_model")}
         return [*paid, call | self._guess(call[ESTIMATED]) if ESTIMATED in call else call]
 
     def _guess(self, tokens: list[int]) -> Json:

@@ -10,7 +10,7 @@ from pathlib import Path
 
 from agentweb.core.trace import Episode
 from agentweb.experiment.planning.cells import Cell
-from agentweb.experiment.planning.current import Current, files_named_by, note_facts
+from agentweb.experiment.planning.current import Current, files_named_by, note_facts, note_timeouts
 from agentweb.experiment.planning.server_facts import facts_of
 from agentweb.storage.journal import Journal, to_record
 from agentweb.storage.sweep import cell_folder, episodes_file
@@ -55,6 +55,8 @@ class ConditionsKeeper:
             self._writers[name].add((cell.identity, episode.key))
         if episode.missing:
             return None
+        if note_timeouts(self._current.conditions[cell.identity], episode):
+            self._save(cell)
         return self._other_model(cell, episode) or self._changed_file(cell, episode)
 
     def look_for_logs(self) -> None:
@@ -135,6 +137,7 @@ class ConditionsKeeper:
             partial.append(to_record(episode))
             if not episode.missing:
                 note_facts(conditions, episode, cell)
+                note_timeouts(conditions, episode)
         votes = cell_folder(output_dir, self._current.inheritances.pop(cell.identity).identity) / "verdicts.jsonl"
         if votes.exists():
             shutil.copy(votes, path.parent)

@@ -7,8 +7,10 @@ from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 
 from agentweb.core.errors import UserError
+from agentweb.core.trace import Episode
 from agentweb.experiment.breaker import Breaker
 from agentweb.experiment.conditions import ConditionsKeeper
+from agentweb.experiment.early_failures import EarlyFailures
 from agentweb.experiment.executors.base import Pool
 from agentweb.experiment.ledger import Job, Ledger
 from agentweb.experiment.planning.cells import Cell
@@ -18,6 +20,10 @@ from agentweb.storage.sweep import episodes_file
 from agentweb.system.progress import Progress
 from agentweb.worker.spec import StackSpec
 
+_FOR_A_SIGNAL_S = 1.0
+"""A scheduler signals a job's processes in any order, and a program may turn its signal into any exit status. If the
+driver's follows within this time, the failure is never journalled."""
+
 
 class Dispatcher:
     def __init__(self, plan: Plan, ledger: Ledger, pool: Pool, keeper: ConditionsKeeper) -> None:
@@ -25,6 +31,7 @@ class Dispatcher:
         self._cells: dict[str, Cell] = {}
         self._journals: dict[str, Journal] = {}
         self._breaker = Breaker()
+        self._early_failures = EarlyFailures(plan.settings.output_dir)
         self._failures: Counter[tuple[str, str]] = Counter()
         self._tokens_before = ledger.account.total.tokens
         self._slots, self._errors = 0, 0
@@ -52,6 +59,8 @@ class Dispatcher:
                     with suppress(TimeoutError):  # look again now and then, since the pool may have grown
                         async with asyncio.timeout(0.5):  # Python 3.11's wait_for can swallow the group's cancellation
                             await self._idle.wait()
+            for job, episode in self._early_failures.rest():
+                self._record(job, episode, progress)
         except* OSError as errors:
             raise UserError(
                 f"Cannot write the journal in {self._plan.settings.output_dir} ({errors.exceptions[0]}). "
@@ -82,17 +91,25 @@ class Dispatcher:
     async def _do(self, job: Job, queue: deque[Job], progress: Progress) -> None:
         sent_at = time.monotonic()
         episode = await self._pool.run(job.cell, job.sample, job.trial)
-        reason = self._keeper.take_in(self._cells[job.cell], episode)
+        cell = self._cells[job.cell]
+        if cell.users_code.programs and episode.outcome in ("agent_error", "no_answer"):
+            await asyncio.sleep(_FOR_A_SIGNAL_S)
+        reason = self._keeper.take_in(cell, episode)
         if reason:
             episode.outcome, episode.answer, episode.error = "infra_error", "", reason
+        for settled_job, settled in self._early_failures.settled_by(cell, job, episode):
+            self._breaker.note(settled_job, settled, sent_at)
+            if self._record(settled_job, settled, progress):
+                queue.append(settled_job)
+
+    def _record(self, job: Job, episode: Episode, progress: Progress) -> bool:
+        """Returns whether to try it again."""
         self._journals[job.cell].append(to_record(episode))
         self._ledger.add(self._cells[job.cell], episode)
-        self._breaker.note(job, episode, sent_at)
         failed = episode.outcome == "infra_error"
         if failed:
             self._errors += 1
             self._failures[job.cell, episode.key] += 1
-            if self._failures[job.cell, episode.key] <= self._plan.executor.episode_retries:
-                queue.append(job)
         tokens = self._ledger.account.total.tokens - self._tokens_before
         progress.advance(not failed, f"{tokens:,} tokens, {self._errors} errors")
+        return failed and self._failures[job.cell, episode.key] <= self._plan.executor.episode_retries

@@ -6,7 +6,7 @@ from typing import Any, ClassVar
 from agentweb.core.agents import AgentSpec, Tool
 from agentweb.core.data import Json
 from agentweb.core.interfaces import Member, ModelHandle
-from agentweb.frameworks.extra import ExtraFramework
+from agentweb.frameworks.built_in import ExtraFramework
 from agentweb.frameworks.history import past_messages
 from agentweb.frameworks.sealed import seal
 from agentweb.frameworks.tool_schemas import has_argument

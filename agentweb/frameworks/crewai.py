@@ -6,9 +6,10 @@ from typing import Any, ClassVar
 from pydantic import BaseModel
 
 from agentweb.core.agents import AgentSpec
-from agentweb.core.component import Component, Prompt
+from agentweb.core.component import Prompt
 from agentweb.core.data import Json
-from agentweb.core.interfaces import Framework, Member, ModelHandle
+from agentweb.core.interfaces import Member, ModelHandle
+from agentweb.frameworks.built_in import BuiltInFramework
 from agentweb.frameworks.history import with_tool_names
 from agentweb.frameworks.relay import Relay
 from agentweb.frameworks.sealed import revisions, seal
@@ -22,7 +23,7 @@ _RESERVED = {"self", *(name for name in dir(BaseModel) if name.startswith("model
 _LOST_KEYWORDS = {"$ref", "allOf", "prefixItems", "format"}
 
 
-class CrewAI(Component, Framework):
+class CrewAI(BuiltInFramework):
     packages: ClassVar[tuple[str, ...]] = ("crewai",)
     prompts: ClassVar[tuple[Prompt, ...]] = (REQUIRED_TEXTS,)
     has_teams: ClassVar[bool] = True

@@ -1,20 +1,21 @@
-"""Google's Agent Development Kit: an `LlmAgent` under a `Runner`. In a team, each member is an `AgentTool`."""
+"""Google's Agent Development Kit: an `LlmAgent` under a `Runner`. In a team, members are single-turn sub-agents."""
 
 from collections.abc import Awaitable, Callable, Iterator, Sequence
 from functools import cache
-from typing import Any, ClassVar
+from typing import Any, ClassVar, Final
 
 from agentweb.core.agents import AgentSpec, Tool, ToolResult
 from agentweb.core.data import Json
 from agentweb.core.interfaces import Member, ModelHandle
 from agentweb.core.schemas import parse_arguments
-from agentweb.frameworks.extra import ExtraFramework
+from agentweb.frameworks.built_in import ExtraFramework
 from agentweb.frameworks.history import past_messages
 from agentweb.frameworks.relay import Relay
 from agentweb.system.quiet import silence_log
 
 NAME = "agent"
 """ADK tells the model its agent's name, which must be an identifier."""
+_SINGLE_TURN: Final = "single_turn"
 
 
 class GoogleADK(ExtraFramework):
@@ -31,7 +32,7 @@ class GoogleADK(ExtraFramework):
         from google.genai.types import UserContent
 
         silence_log("google_adk")
-        agent = _agent(NAME, leader, llm, [_member_tool(member) for member in members])
+        agent = _agent(NAME, leader, llm, **_team(members))
         async with InMemoryRunner(agent) as runner:
             session = await runner.session_service.create_session(app_name=runner.app_name, user_id="user")
             for event in _earlier_events(leader):
@@ -42,11 +43,13 @@ class GoogleADK(ExtraFramework):
                 new_message=UserContent(message),
                 run_config=RunConfig(max_llm_calls=leader.max_turns + 1),
             )
-            finals = [event.content async for event in events if event.is_final_response() and event.content]
+            finals = [
+                one.content async for one in events if one.author == NAME and one.is_final_response() and one.content
+            ]
         return "".join(part.text or "" for content in finals[-1:] for part in content.parts or ())
 
 
-def _agent(name: str, agent: AgentSpec, llm: ModelHandle, member_tools: Sequence[Any] = ()) -> Any:
+def _agent(name: str, agent: AgentSpec, llm: ModelHandle, **options: Any) -> Any:
     from google.adk.agents import LlmAgent
     from google.adk.integrations.openai import OpenAILlm
 
@@ -56,7 +59,8 @@ def _agent(name: str, agent: AgentSpec, llm: ModelHandle, member_tools: Sequence
         name=name,
         model=OpenAILlm(model=MODEL, client=async_client(_ResultsAsText(llm))),
         instruction=lambda _context: agent.instructions,  # in a string, "{name}" would be read from the session
-        tools=[*member_tools, *map(_schema_tool, agent.tools)],
+        tools=list(map(_schema_tool, agent.tools)),
+        **options,
     )
 
 
@@ -86,23 +90,27 @@ def _schema_tool(tool: Tool) -> Any:
     return _tool_class()(declaration, run)
 
 
-def _member_tool(member: Member) -> Any:
-    """A transfer would end the leader's part, so it could not combine what its members found."""
+def _team(members: Sequence[Member]) -> Json:
+    """The leader's options. ADK offers each sub-agent as a tool, so the leader can combine what they found."""
     from google.adk.agents import LlmAgent
-    from google.adk.tools import AgentTool
 
-    async def run(arguments: Json, context: Any) -> str:
+    by_name = {member.name: member for member in members}
+
+    async def delegate(tool: Any, args: Json, tool_context: Any) -> Json | None:
+        """Each task needs a handle on the gateway of its own, so it runs on a sub-agent that is built for it."""
+
         async def loop(agent: AgentSpec, task: str, llm: ModelHandle) -> str:
-            running = AgentTool(_agent(member.name, agent, llm), include_plugins=False)
-            return str(await running.run_async(args={"request": task}, tool_context=context))
+            sub_agent = _agent(tool.name, agent, llm, mode=_SINGLE_TURN)
+            return str(await tool_context.run_node(sub_agent, node_input=task, use_sub_branch=True) or "")
 
-        task = arguments.get("request")
-        if not isinstance(task, str):
-            return ToolResult.failure("bad arguments: request must be a string.").text
-        return await member.ask(task, loop)
+        if tool.name not in by_name:
+            return None
+        if not isinstance(args.get("request"), str):
+            return {"result": ToolResult.failure("bad arguments: request must be a string.").text}
+        return {"result": await by_name[tool.name].ask(args["request"], loop)}
 
-    shape = AgentTool(LlmAgent(name=member.name, description=member.description))
-    return _tool_class()(shape._get_declaration(), run)
+    sub_agents = [LlmAgent(name=one.name, description=one.description, mode=_SINGLE_TURN) for one in members]
+    return {"sub_agents": sub_agents, "before_tool_callback": delegate} if members else {}
 
 
 @cache

@@ -4,15 +4,15 @@ from collections.abc import Iterator, Sequence
 from typing import Any, ClassVar
 
 from agentweb.core.agents import AgentSpec, Tool
-from agentweb.core.component import Component
 from agentweb.core.data import Json
-from agentweb.core.interfaces import Framework, ModelHandle
+from agentweb.core.interfaces import ModelHandle
+from agentweb.frameworks.built_in import BuiltInFramework
 from agentweb.frameworks.history import past_messages
 from agentweb.frameworks.sealed import revisions, seal
 from agentweb.frameworks.tool_schemas import has_argument
 
 
-class LangChain(Component, Framework):
+class LangChain(BuiltInFramework):
     packages: ClassVar[tuple[str, ...]] = ("langchain", "langchain-core", "langchain-openai", "langgraph")
 
     def tool_revisions(self, tools: Sequence[Json]) -> dict[str, int]:

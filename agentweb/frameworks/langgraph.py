@@ -7,17 +7,17 @@ from collections.abc import Sequence
 from typing import Any, ClassVar
 
 from agentweb.core.agents import AgentSpec, ToolResult
-from agentweb.core.component import Component
 from agentweb.core.data import Json
-from agentweb.core.interfaces import Framework, Member, ModelHandle
+from agentweb.core.interfaces import Member, ModelHandle
 from agentweb.core.schemas import object_schema
+from agentweb.frameworks.built_in import BuiltInFramework
 from agentweb.frameworks.langchain import bends, chat_model, final_text, structured_tool
 from agentweb.frameworks.sealed import revisions, seal
 
 _TASK = object_schema(task={"type": "string"})
 
 
-class LangGraph(Component, Framework):
+class LangGraph(BuiltInFramework):
     packages: ClassVar[tuple[str, ...]] = ("langgraph", "langgraph-prebuilt", "langchain-core", "langchain-openai")
     has_teams: ClassVar[bool] = True
 

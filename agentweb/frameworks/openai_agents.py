@@ -8,7 +8,7 @@ from agentweb.core.agents import AgentSpec, Tool, ToolResult
 from agentweb.core.data import Json
 from agentweb.core.interfaces import Member, ModelHandle
 from agentweb.core.schemas import parse_arguments
-from agentweb.frameworks.extra import ExtraFramework
+from agentweb.frameworks.built_in import ExtraFramework
 from agentweb.frameworks.history import past_messages
 from agentweb.frameworks.relay import Relay, message_of, with_calls, with_message
 from agentweb.system.quiet import silence_log

@@ -3,13 +3,13 @@
 import asyncio
 
 from agentweb.core.agents import AgentSpec, ToolResult
-from agentweb.core.component import Component
 from agentweb.core.data import Json
-from agentweb.core.interfaces import Framework, ModelHandle
+from agentweb.core.interfaces import ModelHandle
 from agentweb.core.schemas import parse_arguments
+from agentweb.frameworks.built_in import BuiltInFramework
 
 
-class Plain(Component, Framework):
+class Plain(BuiltInFramework):
     async def run(self, agent: AgentSpec, message: str, llm: ModelHandle) -> str:
         messages: list[Json] = [
             {"role": "system", "content": agent.instructions},

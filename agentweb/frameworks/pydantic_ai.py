@@ -5,7 +5,7 @@ from typing import Any, ClassVar
 
 from agentweb.core.agents import AgentSpec, Tool
 from agentweb.core.interfaces import Member, ModelHandle
-from agentweb.frameworks.extra import ExtraFramework
+from agentweb.frameworks.built_in import ExtraFramework
 from agentweb.frameworks.history import past_messages
 
 

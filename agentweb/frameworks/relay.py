@@ -19,6 +19,9 @@ class Relay:
     async def chat(self, request: Json) -> Json:
         return await self._llm.chat(request)
 
+    async def embed(self, request: Json) -> Json:
+        return await self._llm.embed(request)
+
     def note_action(self, name: str, problem: str | None) -> None:
         self._llm.note_action(name, problem)
 

@@ -5,9 +5,9 @@ from dataclasses import replace
 from typing import Any, ClassVar
 
 from agentweb.core.agents import AgentSpec, Tool
-from agentweb.core.component import Component
 from agentweb.core.data import Json
-from agentweb.core.interfaces import Framework, Member, ModelHandle
+from agentweb.core.interfaces import Member, ModelHandle
+from agentweb.frameworks.built_in import BuiltInFramework
 from agentweb.frameworks.history import past_messages
 from agentweb.frameworks.sealed import revisions, seal
 from agentweb.frameworks.tool_schemas import has_argument, has_references, takes_other_keys
@@ -18,7 +18,7 @@ PLUGIN = "tools"
 _RESERVED = {"kernel", "service", "execution_settings", "arguments", "settings", "self", "agent_instructions"}
 
 
-class SemanticKernel(Component, Framework):
+class SemanticKernel(BuiltInFramework):
     packages: ClassVar[tuple[str, ...]] = ("semantic-kernel",)
     has_teams: ClassVar[bool] = True
 

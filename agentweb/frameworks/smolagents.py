@@ -10,7 +10,7 @@ from agentweb.core.agents import AgentSpec, Tool
 from agentweb.core.data import Json
 from agentweb.core.interfaces import Member, ModelHandle
 from agentweb.core.schemas import violation
-from agentweb.frameworks.extra import ExtraFramework
+from agentweb.frameworks.built_in import ExtraFramework
 from agentweb.frameworks.history import past_messages
 from agentweb.frameworks.relay import Relay, message_of, with_message
 from agentweb.frameworks.sealed import with_schemas

@@ -7,10 +7,11 @@ from collections.abc import Iterator, Sequence
 from typing import ClassVar
 
 from agentweb.core.agents import AgentSpec, Tool
-from agentweb.core.component import Component, Prompt
+from agentweb.core.component import Prompt
 from agentweb.core.data import Json
-from agentweb.core.interfaces import Framework, ModelHandle
+from agentweb.core.interfaces import ModelHandle
 from agentweb.core.schemas import only_text_argument, parse_arguments, violation
+from agentweb.frameworks.built_in import BuiltInFramework
 from agentweb.frameworks.history import past_messages
 from agentweb.frameworks.sealed import revisions
 from agentweb.frameworks.tool_schemas import has_references, written_out
@@ -18,7 +19,7 @@ from agentweb.frameworks.tool_schemas import has_references, written_out
 SYSTEM, FEEDBACK = Prompt(__file__, "tags"), Prompt(__file__, "tags_feedback")
 
 
-class Tags(Component, Framework):
+class Tags(BuiltInFramework):
     prompts: ClassVar[tuple[Prompt, ...]] = (SYSTEM, FEEDBACK)
 
     def tool_revisions(self, tools: Sequence[Json]) -> dict[str, int]:

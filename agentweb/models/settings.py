@@ -15,9 +15,10 @@ from agentweb.models.limits import Limits
 from agentweb.models.vllm import Vllm
 
 Serve = Literal["auto", "api", "embedded", "vllm", "ollama"]
+_DISABLED = {"type": "disabled"}
 _THINKING: dict[str, Json] = {
     "responses": {"thinking_on": {"reasoning_effort": "medium"}, "thinking_off": {"reasoning_effort": "none"}},
-    "messages": {"thinking_on": {"thinking": {"type": "adaptive"}}, "thinking_off": {"thinking": {"type": "disabled"}}},
+    "messages": {"thinking_on": {"thinking": {"type": "adaptive"}}, "thinking_off": {"thinking": _DISABLED}},
 }
 
 
@@ -29,14 +30,21 @@ class Price(Settings):
     cached_input: NonNegativeFloat | None = None
     """For input that is read from the provider's cache. By default, as for other input."""
     cache_write: NonNegativeFloat | None = None
+    cache_write_1h: NonNegativeFloat | None = None
+    """For input that is cached for an hour. Where writing has a price, by default twice `input`, as at Anthropic."""
     estimate: bool = False
     """The cost that was recorded with a call wins over this price."""
 
-    def of(self, input_tokens: float, output_tokens: float, cached: float = 0, written: float = 0) -> float:
-        """The input includes the tokens that were read from the cache, and those written to it."""
+    def of(
+        self, input_tokens: float, output_tokens: float, cached: float = 0, written: float = 0, for_an_hour: float = 0
+    ) -> float:
+        """The input includes the tokens read from the cache and those written to it, which include `for_an_hour`."""
         for_cached = self.input if self.cached_input is None else self.cached_input
         for_written = self.input if self.cache_write is None else self.cache_write
-        for_input = (input_tokens - cached - written) * self.input + cached * for_cached + written * for_written
+        hour_rate = self.input if self.cache_write is None else max(self.cache_write, 2 * self.input)
+        hour_rate = hour_rate if self.cache_write_1h is None else self.cache_write_1h
+        for_input = (input_tokens - cached - written) * self.input + cached * for_cached
+        for_input += (written - for_an_hour) * for_written + for_an_hour * hour_rate
         return (for_input + output_tokens * self.output) / 1e6
 
 
@@ -166,6 +174,15 @@ class Model(Component):
         if self.thinking is None:
             return {}
         return (self.thinking_on if self.thinking else self.thinking_off) or {}
+
+    @property
+    def is_told_not_to_think(self) -> bool:
+        """By `thinking`, or by the server's own field in `extra_body`."""
+        asked = self.thinking_fields | self.extra_body
+        in_template = asked.get("chat_template_kwargs") or {}
+        switches = [self.thinking, asked.get("enable_thinking"), asked.get("think")]
+        switches += [in_template.get("enable_thinking"), in_template.get("thinking")]
+        return False in switches or asked.get("reasoning_effort") == "none" or asked.get("thinking") == _DISABLED
 
     @property
     def key_env(self) -> str | None:

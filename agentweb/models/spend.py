@@ -15,7 +15,8 @@ Prices = Mapping[str, Price | None]
 ESTIMATED, LOST = "estimated_tokens", "lost_tokens"
 """In a model span, as input and output: a guess where the server counted none, and one for attempts with no answer."""
 
-USAGE = ("input_tokens", "output_tokens", "cached_tokens", "cache_write_tokens", "cost_usd", ESTIMATED, LOST)
+_CACHE_COUNTS = ("cached_tokens", "cache_write_tokens", "cache_write_1h_tokens")
+USAGE = ("input_tokens", "output_tokens", *_CACHE_COUNTS, "cost_usd", ESTIMATED, LOST)
 """What a model span, or a judge's record, says of its call. Only the first two are always there."""
 REPLY_ID = "reply_id"
 """In a model span, with `reuse_calls=true`. Spans with the same one got one reply, which was paid for once."""
@@ -28,13 +29,17 @@ _BYTES_PER_TOKEN = 4
 _TOKENS_PER_SECOND = 50
 
 
+def estimated_tokens(size_in_bytes: int) -> int:
+    return math.ceil(size_in_bytes / _BYTES_PER_TOKEN)
+
+
 def estimate(prompt_bytes: int, reply: Json) -> list[int]:
-    return [math.ceil(size / _BYTES_PER_TOKEN) for size in (prompt_bytes, len(encode(reply)))]
+    return [estimated_tokens(prompt_bytes), estimated_tokens(len(encode(reply)))]
 
 
 def estimate_unanswered(prompt_bytes: int, waited_s: float, most: int) -> list[int]:
     """A provider charges for what it wrote before the connection ended."""
-    return [math.ceil(prompt_bytes / _BYTES_PER_TOKEN), min(most, int(waited_s * _TOKENS_PER_SECOND))]
+    return [estimated_tokens(prompt_bytes), min(most, int(waited_s * _TOKENS_PER_SECOND))]
 
 
 def stored_prices(records: Mapping[str, Json | None]) -> Prices:
@@ -47,8 +52,7 @@ def cost_of(call: Json, price: Price | None) -> float | None:
         price = None
     by_price = None
     if price and call["input_tokens"] is not None and call["output_tokens"] is not None:
-        from_cache, to_cache = call.get("cached_tokens", 0), call.get("cache_write_tokens", 0)
-        by_price = price.of(call["input_tokens"], call["output_tokens"], from_cache, to_cache)
+        by_price = price.of(call["input_tokens"], call["output_tokens"], *(call.get(name, 0) for name in _CACHE_COUNTS))
         if not price.estimate:
             return by_price
     recorded: float | None = call.get("cost_usd", by_price)

@@ -2,20 +2,17 @@
 
 import asyncio
 import os
-import re
-import signal
 import tempfile
 from collections.abc import Collection
 from contextlib import AsyncExitStack
 from functools import cached_property
 from pathlib import Path
 
-from pydantic import PositiveFloat
-
 from agentweb.core.agents import AgentSpec
+from agentweb.core.blame import blamed_for_exit
 from agentweb.core.component import Words
 from agentweb.core.data import encode
-from agentweb.core.errors import AgentError, InfraError, LimitError, UserError
+from agentweb.core.errors import InfraError, LimitError, UserError
 from agentweb.core.interfaces import Metering
 from agentweb.core.redaction import redacted
 from agentweb.core.secrets import revealed
@@ -33,14 +30,6 @@ from agentweb.system.working_copy import episodes_folder
 
 _ANSWER_BYTES = 8 << 20
 _STDERR_BYTES = 32 << 10
-_NOT_RUN = (126, 127)
-_KILLED = 128 + signal.SIGKILL
-_NEVER_BEGAN = re.compile(
-    r"ModuleNotFoundError|ImportError|No module named|can't open file|Cannot find (module|package)|^SyntaxError"
-    r"|APIConnectionError|AuthenticationError",
-    re.M,
-)
-"""How a program that is not set up dies, before it has made any call."""
 
 
 class OwnCommand(MeterableAgent):
@@ -51,7 +40,6 @@ class OwnCommand(MeterableAgent):
     command: Words
     with_instructions: bool | None = None
     """Put the task's instructions before the message. By default only those that the user wrote."""
-    timeout_s: PositiveFloat | None = None
 
     @property
     def is_metered(self) -> bool:
@@ -112,17 +100,14 @@ class OwnCommand(MeterableAgent):
         stdout, stderr = Output(_ANSWER_BYTES), Output(_STDERR_BYTES)
         folder = None if self.shared else episodes_folder.get()
         try:
-            async with asyncio.timeout(self.timeout_s):
-                status = await run_program(self._words(), env, stdin, stdout, stderr, folder)
-        except TimeoutError:
-            raise InfraError(f"the command did not end in {self.timeout_s:g} s (framework.timeout_s)") from None
+            status = await run_program(self._words(), env, stdin, stdout, stderr, folder)
         finally:
             complaints = _redacted(stderr.text, secrets)
             if complaints:
                 metering.span.data["stderr"] = f"[...] {complaints}" if stderr.is_cut else complaints
         answer = _redacted(stdout.text, secrets)
         if status != 0:
-            raise _failure(status, complaints or answer, grant)
+            raise blamed_for_exit(status, complaints or answer, has_called_a_model=bool(grant.calls))
         if stdout.is_cut:
             raise LimitError(f"the command wrote over {_ANSWER_BYTES >> 20} MB")
         return answer
@@ -148,19 +133,3 @@ def _redacted(text: str, secrets: Collection[str]) -> str:
     for secret in secrets:
         text = text.replace(secret, "[key]")
     return redacted(text).strip()
-
-
-def _failure(status: int, output: str, grant: Grant) -> InfraError | AgentError:
-    last_words = f": {_cause(output)}" if output else ""
-    if status == _KILLED:
-        return InfraError(f"the command was killed, perhaps for want of memory{last_words}")
-    if not grant.calls and (status in _NOT_RUN or _NEVER_BEGAN.search(output)):
-        return InfraError(f"the command could not begin its work{last_words}")
-    return AgentError(f"the command exited with status {status}{last_words}")
-
-
-def _cause(output: str) -> str:
-    """Python ends with its error, while Node follows it with a stack and its own version."""
-    lines = output.splitlines()
-    errors = [line for line in lines if re.match(r"[\w.]*(Error|Exception)\b", line)]
-    return (errors or lines)[-1].strip()[:500]

@@ -13,12 +13,11 @@ from typing import Any, Self
 from pydantic import model_validator
 
 from agentweb.core.agents import AgentSpec, Tool
-from agentweb.core.errors import InfraError, UserError, describe
+from agentweb.core.errors import InfraError, UserError
 from agentweb.core.interfaces import Metering
 from agentweb.core.trace import Trace
 from agentweb.core.transcript import with_transcript
 from agentweb.own_agents import routing, variables
-from agentweb.own_agents.blame import is_a_providers_fault
 from agentweb.own_agents.command_line import listed_files
 from agentweb.own_agents.metered import MeterableAgent, watched
 from agentweb.system.fresh_modules import episodes_copy
@@ -29,7 +28,7 @@ from agentweb.system.threads import in_thread
 class OwnFunction(MeterableAgent):
     """`function(message)`, plain or async. It also gets `instructions`, `tools` and `history` if it names them."""
 
-    incidental = frozenset({"function", "env", "files"})
+    incidental = frozenset({"function", "env", "files", "timeout_s"})
 
     function: str
     metered: bool = False
@@ -73,17 +72,10 @@ class OwnFunction(MeterableAgent):
     async def _call(self, agent: AgentSpec, message: str, route: routing.Route | None) -> Any:
         function = self.load()
         call = _with_arguments(function, agent, message)
-        try:
-            if inspect.iscoroutinefunction(function):
-                answer = call()
-            else:
-                answer = await in_thread(partial(routing.within, route, call))
-            if inspect.isawaitable(answer):
-                answer = await (_beside_the_gateway(answer, route) if route else answer)
-        except Exception as error:
-            if is_a_providers_fault(error):
-                raise InfraError(f"a service behind {self.function} failed: {describe(error)}") from error
-            raise
+        is_async = inspect.iscoroutinefunction(function)
+        answer = call() if is_async else await in_thread(partial(routing.within, route, call))
+        if inspect.isawaitable(answer):
+            answer = await (_beside_the_gateway(answer, route) if route else answer)
         return "" if answer is None else answer
 
 
@@ -131,7 +123,7 @@ def _beside_the_gateway(work: Awaitable[Any], route: routing.Route) -> Awaitable
         try:
             return await work
         except SystemExit as error:  # raised in a task, it would stop the whole loop
-            raise RuntimeError(f"tried to exit the process: {error}") from None
+            raise RuntimeError(f"tried to exit the process: {error}") from error
 
     submit: Callable[[Coroutine[Any, Any, Any], Any], Future[Any]] = asyncio.run_coroutine_threadsafe
     return asyncio.wrap_future(routing.within(route, submit, guarded(), _agents_loop()))

@@ -1,21 +1,20 @@
 """What a command and a function share, when their calls pass the gateway."""
 
 import asyncio
-import re
 from collections.abc import Awaitable
 from functools import cached_property
 from typing import Annotated, Any, TypeVar
 
-from pydantic import BeforeValidator
+from pydantic import BeforeValidator, PositiveFloat
 
+from agentweb.core.blame import gateways_fault
 from agentweb.core.component import Component, Variable, as_list
-from agentweb.core.errors import InfraError, describe
+from agentweb.core.errors import describe
 from agentweb.core.interfaces import Axis, OwnAgent
 from agentweb.models.gateway.listener.grant import Grant
 from agentweb.models.gateway.listener.server import Listener
 
 T = TypeVar("T")
-_TIMED_OUT = re.compile(r"time(d)? ?out", re.I)
 
 
 class MeterableAgent(Component, OwnAgent):
@@ -29,6 +28,11 @@ class MeterableAgent(Component, OwnAgent):
     """The files and folders that it depends on, besides its code."""
     shared: bool = False
     """Episodes share a function's modules, or a command's working folder."""
+    timeout_s: PositiveFloat | None = None
+
+    @property
+    def time_allowed_s(self) -> float | None:
+        return self.timeout_s
 
     @property
     def uses(self) -> frozenset[Axis]:
@@ -56,15 +60,10 @@ async def watched(grant: Grant, work: Awaitable[T]) -> T:
     try:
         result = task.result()
     except Exception as error:
-        _excuse(grant, describe(error))
+        is_waiting = grant.delivered < grant.calls
+        fault = gateways_fault(describe(error), grant.unserved, has_undelivered_replies=is_waiting)
+        if fault:
+            raise fault from error
         raise
     grant.tool_spans.finish()
     return result
-
-
-def _excuse(grant: Grant, failure: str) -> None:
-    """Raise if it is the gateway that the agent failed over."""
-    if grant.unserved and grant.unserved in failure:
-        raise InfraError(f"the agent needs {grant.unserved}, which the gateway does not serve")
-    if grant.delivered < grant.calls and _TIMED_OUT.search(failure):
-        raise InfraError(f"the agent's client gave up while the gateway waited for the model: {failure}")

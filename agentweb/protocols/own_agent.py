@@ -37,6 +37,10 @@ class OwnA2aAgent(Component, OwnAgent):
     def uses(self) -> frozenset[Axis]:
         return frozenset({"framework"})
 
+    @property
+    def time_allowed_s(self) -> float:
+        return self.timeout_s
+
     async def answer(self, agent: AgentSpec, message: str, trace: Trace) -> str:
         from agentweb.protocols.foreign import connect_foreign
 
@@ -47,8 +51,9 @@ class OwnA2aAgent(Component, OwnAgent):
             message = f"{agent.instructions}\n\n{with_transcript(agent.history, message)}"
 
         headers = tuple(self.headers.items())
+        wire_timeout_s = 2 * self.timeout_s  # once the server has been reached, the agent's own time ends first
         remote = Remote(
-            protocol="a2a", url=self.url, token_env=self.token_env, headers=headers, timeout_s=self.timeout_s
+            protocol="a2a", url=self.url, token_env=self.token_env, headers=headers, timeout_s=wire_timeout_s
         )
         async with AsyncExitStack() as cleanup:
             service = Service(self.url, "", (), kind="agent", site=self.url, remote=remote)

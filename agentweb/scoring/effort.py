@@ -93,6 +93,7 @@ def _wires(episode: Episode) -> Metrics:
 def _interaction(episode: Episode) -> Metrics:
     """AgentWebBench's measures of interaction."""
     turns = [span for span in by_role(episode, "model", USER_AGENT) if "reply" in span.data]
+    turns = [span for span in turns if "embeds" not in span.data]
     asked = sum(len(span.data["calls"]) for span in turns)
     requests = site_requests(episode)
     content_agents = [span for span in episode.of_kind("agent") if span.data["role"] == CONTENT_AGENT]

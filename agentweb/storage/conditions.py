@@ -24,6 +24,8 @@ class Conditions:
     """For each thing that a server says of a model, such as its name, the values that the episodes met."""
     limits: dict[str, int] = field(default_factory=dict)
     """The models' settings that an identity leaves out."""
+    timeouts: dict[str, float] = field(default_factory=dict)
+    """By its key, the lowest of each timeout that an episode has used up."""
 
     def save(self, folder: Path) -> None:
         _write(folder / "conditions.json", asdict(self))

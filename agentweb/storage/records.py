@@ -21,6 +21,10 @@ def to_record(episode: Episode) -> Json:
 def from_record(record: Json) -> Episode:
     record["spans"] = [Span(**span) for span in record["spans"]]
     _restore_requests(record["spans"])
+    for span in record["spans"]:
+        if span.data.get("input_tokens") == 0:  # 0.2.0 took a server's zeros for a count
+            span.data |= {"input_tokens": None, "output_tokens": None}
+            span.data.pop("cost_usd", None)
     return Episode(**record)
 
 

@@ -73,7 +73,9 @@ async def fetch(session: aiohttp.ClientSession, method: str, url: str, timeout_s
                 body += chunk
                 if len(body) > MAX_REPLY_BYTES:
                     raise TransientError(f"the reply is larger than {MAX_REPLY_BYTES >> 20} MB")
-            return Reply(response.status, bytes(body), _seconds(response.headers.get("Retry-After")), response.headers)
+            return Reply(
+                response.status, bytes(body), seconds_to_wait(response.headers.get("Retry-After")), response.headers
+            )
     except (aiohttp.ClientConnectorError, aiohttp.ConnectionTimeoutError) as error:
         cause = getattr(error, "os_error", None) or "no reply"  # such as an unknown name, or a bad certificate
         cause = "refused" if isinstance(cause, ConnectionRefusedError) else cause
@@ -109,7 +111,7 @@ def _timeout(seconds: float) -> aiohttp.ClientTimeout:
     return aiohttp.ClientTimeout(total=seconds, sock_connect=min(seconds, 10))
 
 
-def _seconds(retry_after: str | None) -> float | None:
+def seconds_to_wait(retry_after: str | None) -> float | None:
     if not retry_after:
         return None
     try:

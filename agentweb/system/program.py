@@ -2,11 +2,15 @@
 
 import asyncio
 import os
+import signal
 import subprocess
 import sys
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import IO
+
+import psutil
 
 from agentweb.system.threads import in_thread
 
@@ -71,7 +75,10 @@ async def run_program(
     stderr.follow(process.stderr)
     ended = in_thread(process.wait)
     try:
-        return await asyncio.shield(ended)
+        status = await asyncio.shield(ended)
+        if status < 0:  # the warden itself was killed
+            await in_thread(lambda: _kill_session(process.pid))
+        return status
     finally:
         process.stdin.close()
         try:
@@ -79,3 +86,10 @@ async def run_program(
         finally:
             stdout.finish(process.stdout)
             stderr.finish(process.stderr)
+
+
+def _kill_session(session: int) -> None:
+    for process in psutil.pids():
+        with suppress(OSError):
+            if os.getsid(process) == session:
+                os.kill(process, signal.SIGKILL)

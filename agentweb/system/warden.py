@@ -10,16 +10,17 @@ import os
 import signal
 import sys
 
+_PR_SET_PDEATHSIG = 1
 _PR_SET_CHILD_SUBREAPER = 36
+"""A descendant whose parent has died then becomes this process's child, and so can be found."""
 _CANNOT_START = 127
 
 
-def _adopt_orphans() -> None:
-    """On Linux, a descendant whose parent has died becomes this process's child, and so can be found."""
+def _ask_the_kernel(option: int, value: int) -> None:
     if sys.platform == "linux":
         import ctypes
 
-        ctypes.CDLL(None).prctl(_PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
+        ctypes.CDLL(None).prctl(option, value, 0, 0, 0)
 
 
 def _kill(process: int) -> None:
@@ -30,10 +31,16 @@ def _kill(process: int) -> None:
         pass
 
 
+def _kill_with_its_group(command: int) -> None:
+    """It may not have made its group yet."""
+    _kill(command)
+    _kill(-command)
+
+
 def _kill_when_released(command: int) -> None:
     while os.read(0, 1024):
         pass
-    _kill(-command)
+    _kill_with_its_group(command)
 
 
 def _children() -> list[int]:
@@ -70,28 +77,48 @@ def _status_of(process: int) -> int:
             return code if code >= 0 else 128 - code
 
 
-def _watch(input_path: str, words: list[str]) -> int:
-    _adopt_orphans()
+def _start(input_path: str, words: list[str]) -> int:
+    command = os.fork()
+    if command:
+        return command
     try:
-        command = os.posix_spawnp(
-            words[0],
-            words,
-            os.environ,
-            file_actions=[(os.POSIX_SPAWN_OPEN, 0, input_path, os.O_RDONLY, 0)],
-            setpgroup=0,
-            setsigdef=(signal.SIGPIPE, signal.SIGXFSZ),  # which Python ignores
-        )
+        os.setpgid(0, 0)
+        _ask_the_kernel(_PR_SET_PDEATHSIG, signal.SIGKILL)
+        os.dup2(os.open(input_path, os.O_RDONLY), 0)
+        for ignored_by_python in (signal.SIGPIPE, signal.SIGXFSZ):
+            signal.signal(ignored_by_python, signal.SIG_DFL)
+        os.execvp(words[0], words)
     except OSError as error:
         print(f"cannot run {words[0]}: {error.strerror}", file=sys.stderr, flush=True)
-        return _CANNOT_START
+    os._exit(_CANNOT_START)
+
+
+def _watch(input_path: str, words: list[str]) -> int:
+    """A signal to the whole job is reported as such, whatever status the command makes of it."""
+    _ask_the_kernel(_PR_SET_CHILD_SUBREAPER, 1)
+    command, received = _start(input_path, words), []
+
+    def end(number: int, _frame: object) -> None:
+        received.append(number)
+        _kill_with_its_group(command)
+
+    for number in (signal.SIGTERM, signal.SIGHUP, signal.SIGINT):
+        if signal.getsignal(number) != signal.SIG_IGN:
+            signal.signal(number, end)
     _thread.start_new_thread(_kill_when_released, (command,))
     status = _status_of(command)
     _kill(-command)
+    return 128 + received[0] if received else status
+
+
+def _main() -> int:
+    """A grandchild does the work: Ray kills a dying actor's own children, and no others. Either clears up alone."""
+    _ask_the_kernel(_PR_SET_CHILD_SUBREAPER, 1)
+    watcher = os.fork()
+    status = _status_of(watcher) if watcher else _watch(sys.argv[1], sys.argv[2:])
     _kill_orphans()
     return status
 
 
 if __name__ == "__main__":
-    # A grandchild does the work: Ray kills a dying actor's own children, and no others.
-    watcher = os.fork()
-    os._exit(_status_of(watcher) if watcher else _watch(sys.argv[1], sys.argv[2:]))
+    os._exit(_main())

@@ -42,6 +42,9 @@ class _Prompter:
 
     context_window = 8192
 
+    async def embed(self, request: Json) -> Json:
+        return {"data": []}
+
     def note_action(self, name: str, problem: str | None) -> None:
         pass
 

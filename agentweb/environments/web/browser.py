@@ -7,12 +7,13 @@ from contextlib import suppress
 from typing import Annotated, Any, Literal
 
 from pydantic import Field
+from yarl import URL
 
 from agentweb.core.errors import InfraError, describe
 from agentweb.core.samples import LocalPage
 from agentweb.core.text import cut_middle
 from agentweb.environments.web.chromium import Chromium
-from agentweb.environments.web.guard import RefusedError, checked_url
+from agentweb.environments.web.guard import RefusedError, SiteDownError, checked_url
 from agentweb.environments.web.visit import MAX_REDIRECTS, Visit
 
 MAX_SNAPSHOT_CHARS = 16_000
@@ -33,6 +34,7 @@ class Tab:
         self._navigations = self._redirects = 0
         self._redirecting = False
         self._turn = asyncio.Lock()
+        self._outage: SiteDownError | None = None
 
     async def web_browser(self, url: str = "") -> str:
         """Open a URL in the browser, or with no URL look at the page again. Returns the page's elements, each with a
@@ -97,11 +99,16 @@ class Tab:
                     await asyncio.sleep(0.1)
                     if not (self._navigations or self._redirecting):
                         break
-                return "\n".join([await self._snapshot(await self._page()), *dict.fromkeys(self._notices)][:6])
+                snapshot = await self._snapshot(await self._page())
             except Error as error:
+                if self._outage:
+                    raise self._outage from None
                 if self._context is None or not self._context.browser.is_connected():
                     raise InfraError(f"the browser failed: {describe(error)}") from None
                 raise ValueError(self._notices[0] if self._notices else error.message.partition("\n")[0]) from None
+            if self._outage:
+                raise self._outage
+            return "\n".join([snapshot, *dict.fromkeys(self._notices)][:6])
 
     async def _page(self) -> Any:
         """The newest tab."""
@@ -141,6 +148,10 @@ class Tab:
         with suppress(Error):  # the page has closed meanwhile
             try:
                 await route.fulfill(**await self._response(request))
+            except SiteDownError as error:
+                if _is_part_of_the_page(request):
+                    self._outage = self._outage or error
+                await route.abort("aborted")
             except (OSError, ValueError) as error:
                 if navigation:
                     self._notices.append(str(error))
@@ -182,3 +193,12 @@ class Tab:
                 "body": f"<body><script>onload = () => location.replace({target})</script>",
             }
         return {"status": page.status, "headers": dict(page.headers), "body": page.body}
+
+
+def _is_part_of_the_page(request: Any) -> bool:
+    """The page itself, or its own site's scripts and data. Advertisements and trackers may fail, and often do."""
+    top = request.frame.page.main_frame
+    if request.is_navigation_request() and request.frame == top:
+        return True
+    is_content = request.resource_type in ("document", "script", "xhr", "fetch")
+    return is_content and URL(request.url).host == URL(top.url).host

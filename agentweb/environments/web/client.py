@@ -2,6 +2,7 @@
 
 import asyncio
 import hashlib
+import socket
 import time
 from collections import Counter
 from collections.abc import Mapping
@@ -14,7 +15,7 @@ from yarl import URL
 from agentweb.core.data import digest
 from agentweb.core.errors import describe
 from agentweb.environments.web.cookies import Cookies
-from agentweb.environments.web.guard import RefusedError, is_allowed, public_socket
+from agentweb.environments.web.guard import PrivateAddressError, RefusedError, SiteDownError, is_allowed, public_socket
 from agentweb.environments.web.page import Page
 from agentweb.environments.web.recording import Recording
 from agentweb.environments.web.settings import WebSettings
@@ -60,10 +61,11 @@ class Web:
             return recorded
         if self.settings.mode == "replay":
             tally["replay_misses"] += 1
-            raise RefusedError(f"{url} is not in the recording")
+            raise SiteDownError(f"{url} is not in the recording. Add it with task.web.mode=record")
         if pause_s and self.settings.pace:
             await asyncio.sleep(_wait_for_turn(str(url.host), pause_s * self.settings.pace))
-        session = self._sessions[pause_s is not None or is_allowed(url, self.settings.allow_hosts)]
+        is_trusted = pause_s is not None or is_allowed(url, self.settings.allow_hosts)
+        session = self._sessions[is_trusted]
         real_url = url
         if self._recording:
             real_url = URL(self._cookies.revealed(str(url)), encoded=True)
@@ -73,11 +75,12 @@ class Web:
             async with session.request(method, real_url, data=body, headers=headers, allow_redirects=False) as response:
                 page = await self._read(response, str(url))
         except (aiohttp.ClientError, TimeoutError) as error:
-            refusal = error.os_error if isinstance(error, aiohttp.ClientConnectorError) else None
-            if isinstance(refusal, RefusedError):
-                raise RefusedError(f"{url.host} is refused: {refusal}") from None
+            cause = error.os_error if isinstance(error, aiohttp.ClientConnectorError) else None
+            if isinstance(cause, RefusedError):
+                raise PrivateAddressError(f"{url.host} is refused: {cause}") from None
             tally["web_failures"] += 1
-            raise ConnectionError(f"{url.host} could not be reached ({describe(error)})") from None
+            kind = ConnectionError if _is_a_bad_address(error, is_trusted=is_trusted) else SiteDownError
+            raise kind(f"{url.host} could not be reached ({describe(error)})") from None
         if self._recording is None or page.status == 429 or page.status >= 500:
             return page
         kept = self._recording.keep(key, self._cookies.hidden(page))
@@ -104,6 +107,13 @@ class Web:
         return Page(
             url, response.status, {name: "\n".join(response.headers.getall(name)) for name in names}, bytes(content)
         )
+
+
+def _is_a_bad_address(error: Exception, *, is_trusted: bool) -> bool:
+    """Whether any stack would meet this failure at any time: no such name, or no such site behind the name."""
+    if isinstance(error, aiohttp.ClientConnectorDNSError):
+        return not is_trusted and error.os_error.errno != socket.EAI_AGAIN
+    return isinstance(error, aiohttp.ClientSSLError | aiohttp.InvalidURL | aiohttp.ClientResponseError)
 
 
 def _wait_for_turn(host: str, pause_s: float) -> float:

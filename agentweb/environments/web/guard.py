@@ -7,11 +7,21 @@ from typing import Any
 
 from yarl import URL
 
+from agentweb.core.errors import InfraError
+
 _CARRY_IPV4 = [ipaddress.ip_network(prefix) for prefix in ("64:ff9b::/96", "::ffff:0:0/96", "::/96")]
 
 
 class RefusedError(OSError):
-    """A request that the guard, a limit or a replay does not allow."""
+    """A request that the guard or a limit does not allow."""
+
+
+class PrivateAddressError(RefusedError):
+    """The address is not public, and the user has not allowed it."""
+
+
+class SiteDownError(InfraError):
+    """A site is busy or down, or a replayed recording lacks the page. Another stack might have got it."""
 
 
 def is_public(address: str) -> bool:

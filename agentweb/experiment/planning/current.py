@@ -16,6 +16,8 @@ from pathlib import Path
 
 from agentweb.core.data import Json, digest
 from agentweb.core.errors import UserError
+from agentweb.core.interfaces import OwnAgent
+from agentweb.core.time_limits import AGENT_TIMEOUT, EPISODE_TIMEOUT, used_up_timeouts
 from agentweb.core.trace import Episode
 from agentweb.experiment.model_servers.served_model import EARLIER_DEFAULTS
 from agentweb.experiment.planning import upgrade
@@ -28,6 +30,7 @@ from agentweb.system.imports import is_library
 from agentweb.system.project import files_in, fingerprint, matches_of, may_be_an_input, named_in
 
 MOST_PROJECT_FILES = 20_000
+_NO_TIMEOUT = 1e12
 
 _OPENED_NATIVELY = (".parquet", ".duckdb", ".feather", ".arrow", ".h5", ".faiss", ".index", ".onnx", ".gguf")
 
@@ -43,9 +46,10 @@ class Inheritance:
 class Current:
     """One for each plan."""
 
-    def __init__(self, output_dir: Path, not_inputs: Callable[[], Collection[Path]]) -> None:
-        """`not_inputs` gives the files that change no episode, such as the questions."""
-        self.output_dir, self._not_inputs = output_dir, not_inputs
+    def __init__(self, output_dir: Path, not_inputs: Callable[[], Collection[Path]], timeout_s: float | None) -> None:
+        """`not_inputs` gives the files that change no episode, such as the questions. `timeout_s` is an episode's."""
+        self.output_dir, self._not_inputs, self._timeout_s = output_dir, not_inputs, timeout_s
+        self._first_timeouts: dict[str, Json] = {}
         self.latest = Latest.load(output_dir)
         self.began_ns = time.time_ns()
         self.conditions: dict[str, Conditions] = {}
@@ -54,6 +58,9 @@ class Current:
 
     def identity_of(self, cell: Cell, identity: str) -> str:
         """`identity` is the hash of the cell's behaviour."""
+        timeouts = self._timeouts(cell)
+        if self._first_timeouts.setdefault(identity, timeouts) != timeouts:  # the sweep compares timeouts
+            identity = digest(identity, timeouts)
         conditions, inheritance = Conditions(limits=_limits(cell)), None
         while True:
             recorded = self.conditions.get(identity) or Conditions.load(cell_folder(self.output_dir, identity))
@@ -66,12 +73,14 @@ class Current:
             changes = self._changes(cell, recorded)
             if is_earlier and upgrade.is_in_doubt(cell):
                 changes["upgrade"] = True
+            elif is_earlier and any(map(upgrade.was_wrongly_scored, self._journal(identity))):
+                changes["blame"] = True
             if not changes:
                 conditions, inheritance = recorded, None
                 break
             conditions, inheritance = Conditions(limits=_limits(cell)), None
-            if changes.keys() <= ({"servers", "limits"} if is_earlier else {"servers"}):
-                conditions = replace(deepcopy(recorded), servers={}, limits=conditions.limits)
+            if changes.keys() <= ({"servers", "limits", "blame"} if is_earlier else {"servers", "timeouts"}):
+                conditions = replace(deepcopy(recorded), servers={}, timeouts={}, limits=conditions.limits)
                 inheritance = Inheritance(identity, partial(self._is_untouched, cell, is_earlier))
             identity = digest(identity, changes)
 
@@ -121,11 +130,26 @@ class Current:
             },
             "servers": self.outdated_facts(recorded),
             "limits": [_limits(cell)] if recorded.limits != _limits(cell) else [],
+            "timeouts": self._raised(cell, recorded.timeouts),
         }
         return {kind: changed for kind, changed in changes.items() if changed}
 
+    def _timeouts(self, cell: Cell) -> dict[str, float]:
+        framework = cell.parts.get("framework")
+        agents = framework.time_allowed_s if isinstance(framework, OwnAgent) else None
+        return {AGENT_TIMEOUT: agents or _NO_TIMEOUT, EPISODE_TIMEOUT: self._timeout_s or _NO_TIMEOUT}
+
+    def _raised(self, cell: Cell, used_up: dict[str, float]) -> dict[str, float]:
+        """Those of these timeouts that are now higher."""
+        return {key: seconds for key, seconds in used_up.items() if self._timeouts(cell)[key] > seconds}
+
+    def _journal(self, identity: str) -> Iterator[Episode]:
+        return read_episodes(episodes_file(self.output_dir, identity))
+
     def _is_untouched(self, cell: Cell, is_earlier: bool, episode: Episode) -> bool:
-        if is_earlier and upgrade.was_cut_by_a_default(episode, cell):
+        if is_earlier and (upgrade.was_cut_by_a_default(episode, cell) or upgrade.was_wrongly_scored(episode)):
+            return False
+        if self._raised(cell, used_up_timeouts(episode)):
             return False
         return all(
             fact.value == self.latest.value(fact.about) for fact in facts_of(episode, cell.models) if fact.matters
@@ -134,7 +158,7 @@ class Current:
     def _as_an_earlier_release_left_it(self, cell: Cell, identity: str) -> Conditions:
         files = {name: fingerprint(Path(name)) for name in self.files_of(cell)}
         conditions = Conditions(files, limits=_limits(cell))
-        for episode in read_episodes(episodes_file(self.output_dir, identity)):
+        for episode in self._journal(identity):
             if episode.missing:
                 continue
             note_facts(conditions, episode, cell)
@@ -177,6 +201,14 @@ def note_facts(conditions: Conditions, episode: Episode, cell: Cell) -> bool:
     ]
     for fact in new:
         conditions.servers[fact.about] = list(dict.fromkeys([*conditions.servers.get(fact.about, ()), fact.value]))
+    return bool(new)
+
+
+def note_timeouts(conditions: Conditions, episode: Episode) -> bool:
+    """Returns whether any was new to the cell."""
+    used_up = used_up_timeouts(episode)
+    new = {key: seconds for key, seconds in used_up.items() if seconds < conditions.timeouts.get(key, _NO_TIMEOUT)}
+    conditions.timeouts |= new
     return bool(new)
 
 

@@ -79,7 +79,7 @@ class Plan:
         hide_variables(self.key_variables | named_variables([cell.configs for cell in cells]))
         self._check(cells, need_keys=need_keys)  # before the corpus is read, which can take a while
         self._unplanned = cells
-        self.current = Current(self.settings.output_dir, self._not_inputs)
+        self.current = Current(self.settings.output_dir, self._not_inputs, self.executor.episode_timeout_s)
         self._add(cells)
         self._note(retirement_notes(self.cells, self.judge))
         if need_keys:

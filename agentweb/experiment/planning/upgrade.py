@@ -4,9 +4,15 @@ import ast
 import inspect
 from pathlib import Path
 
+from agentweb.core.agents import SIMULATOR
+from agentweb.core.blame import reads_as_an_outage
+from agentweb.core.data import Json
 from agentweb.core.trace import Episode
 from agentweb.experiment.model_servers.served_model import EARLIER_DEFAULTS
 from agentweb.experiment.planning.cells import Cell
+from agentweb.frameworks.google_adk import GoogleADK
+from agentweb.frameworks.smolagents import Smolagents
+from agentweb.models.gateway.requests import thinks_only_unforced
 from agentweb.own_agents.function import OwnFunction
 from agentweb.system.project import may_be_an_input, named_in
 
@@ -20,6 +26,8 @@ _CHANGERS |= {"put", "remove", "setdefault", "update", "commit", "execute"}
 def is_in_doubt(cell: Cell) -> bool:
     """Whether the user's code read files unseen, shared its state, or was not told the user's instructions."""
     code, framework = cell.users_code, cell.parts.get("framework")
+    if _was_adapted_unfairly(cell):
+        return True
     if code.programs or any(_names_a_file(file, cell) or _changes_its_state(file) for file in code.source_files):
         return True
     if not isinstance(framework, OwnFunction) or "instructions" in inspect.signature(framework.load()).parameters:
@@ -39,6 +47,38 @@ def was_cut_by_a_default(episode: Episode, cell: Cell) -> bool:
         if served.model.context_window is None and size > _CUT_FROM_CHARS and any("[...]" in text for text in texts):
             return True
     return False
+
+
+def was_wrongly_scored(episode: Episode) -> bool:
+    """Whether it met a fault that is now mended, or now makes an episode missing."""
+    if episode.missing:
+        return False
+    if episode.outcome == "agent_error" and reads_as_an_outage(episode.error or ""):
+        return True
+    if any(reads_as_an_outage(span.error or "") for span in episode.of_kind("tool")):
+        return True
+    if any(span.data.get("replay_misses") for span in episode.of_kind("environment")):
+        return True
+    replies = [
+        (span, episode.messages[span.data["reply"]]) for span in episode.of_kind("model") if "reply" in span.data
+    ]
+    return any(
+        _was_garbled(reply) or (span.data["role"] == SIMULATOR and "refusal" in reply) for span, reply in replies
+    )
+
+
+def _was_garbled(reply: Json) -> bool:
+    calls = reply.get("tool_calls") or ()
+    is_encoded_twice = any(call["function"]["arguments"].startswith('"{') for call in calls)
+    return is_encoded_twice or len({call["id"] for call in calls}) < len(calls)
+
+
+def _was_adapted_unfairly(cell: Cell) -> bool:
+    """smolagents kept Claude from thinking, and ADK's teams were built in a way that its makers advise against."""
+    framework = cell.parts.get("framework")
+    if isinstance(framework, Smolagents):
+        return any(thinks_only_unforced(served.model) for served in cell.models.values())
+    return isinstance(framework, GoogleADK) and bool(cell.parts["strategy"].needs_team)
 
 
 def earlier_limits(cell: Cell) -> dict[str, int]:

@@ -72,7 +72,7 @@ class Rewriter:
             try:
                 with trace.span("agent", REWRITER) as span:
                     llm = Handle(sender, self._endpoint, agent, trace, span, self._seed)
-                    reply = await llm.chat({"messages": messages})
+                    reply = await llm.chat({"messages": messages, "is_usable": str.strip})
             finally:
                 calls = [span.data | {"role": REWRITER} for span in trace.spans if span.kind == "model"]
                 self._account.add_calls(calls, {REWRITER: self._price}, REWRITER)
@@ -80,7 +80,5 @@ class Rewriter:
         text = encodable(without_thinking(reply["choices"][0]["message"]["content"] or "").strip())
         if call.get("finish_reason") == "length":
             raise AgentError("its reply was cut off. Choose it with rewriter=NAME, and raise rewriter.max_tokens")
-        if not text:
-            raise AgentError("it wrote nothing")
         usage = {name: call[name] for name in USAGE if name in call}
         return {"id": page.id, "title": page.title, "text": text, "before": page.text, **usage}

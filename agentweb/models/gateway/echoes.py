@@ -1,5 +1,6 @@
 """Reasoning that a provider wants back in later turns. Frameworks drop such fields, so the gateway restores them."""
 
+from collections import Counter
 from dataclasses import dataclass
 from typing import Any
 
@@ -24,7 +25,7 @@ class Echoes:
     """One model's, in one episode. `kept` lasts as long as the episode, and so from one user message to the next."""
 
     def __init__(self, kept: dict[Any, Any], endpoint: str) -> None:
-        self._kept: dict[Any, _Echo] = kept.setdefault(endpoint, {})
+        self._kept: dict[Any, Any] = kept.setdefault(endpoint, {})
 
     def keep(self, said: Json, text: str) -> None:
         """`text` is what the framework is given of the reply."""
@@ -37,18 +38,24 @@ class Echoes:
         for call in calls:
             self._kept[_key(call)] = self._kept[call["id"]] = echo
         if not calls and text.strip():
-            self._kept["text", text.strip()] = echo
+            self._kept.setdefault(("text", text.strip()), []).append(echo)
 
     def restored(self, messages: list[Json]) -> list[Json]:
-        return [self._with_its_echo(message) for message in messages] if self._kept else messages
+        if not self._kept:
+            return messages
+        repeats: Counter[str] = Counter()
+        return [self._with_its_echo(message, repeats) for message in reversed(messages)][::-1]
 
-    def _with_its_echo(self, message: Json) -> Json:
+    def _with_its_echo(self, message: Json, repeats: Counter[str]) -> Json:
+        """A model may say the same twice. `repeats` counts the later messages with each text."""
         if message["role"] != "assistant":
             return message
         calls = message.get("tool_calls")
         if not calls:
-            echo = self._kept.get(("text", text_of(message).strip()))
-            return message | echo.fields if echo else message
+            text = text_of(message).strip()
+            repeats[text] += 1
+            echoes: list[_Echo] = self._kept.get(("text", text), [])
+            return message | echoes[-repeats[text]].fields if repeats[text] <= len(echoes) else message
         echo = self._kept.get(_key(calls[0])) or self._kept.get(calls[0].get("id"))
         if echo is None:
             return message
@@ -64,13 +71,8 @@ class Echoes:
         return had_some
 
 
-def without_native(message: Json) -> Json:
-    """For the journal, which has the same in readable form."""
-    return {name: value for name, value in message.items() if name != NATIVE} if NATIVE in message else message
-
-
 def _key(call: Json) -> tuple[Any, str]:
-    """Some servers give every turn's first call the same id, and frameworks write the arguments out again."""
+    """Some servers give every agent's first call the same id, and frameworks write the arguments out again."""
     return call.get("id"), digest(parse_arguments(call["function"]["arguments"]))
 
 

@@ -8,11 +8,17 @@ from agentweb.core.data import Json
 from agentweb.core.errors import AgentError, InfraError, LimitError, describe
 from agentweb.core.trace import Span, Trace
 from agentweb.models.endpoint import Endpoint
-from agentweb.models.gateway import replies, requests
+from agentweb.models.gateway import embeddings, replies, requests
 from agentweb.models.gateway.calls import has_bad_turn
 from agentweb.models.gateway.context import SilentCuts
 from agentweb.models.gateway.echoes import Echoes
-from agentweb.models.gateway.refusals import BadCallError, BadRequestError, ContextOverflowError, StaleReasoningError
+from agentweb.models.gateway.refusals import (
+    BadCallError,
+    BadRequestError,
+    ContextOverflowError,
+    ForcedCallError,
+    StaleReasoningError,
+)
 from agentweb.models.gateway.sender import Sender
 from agentweb.models.gateway.sending import Call
 from agentweb.models.gateway.upstream import Answer
@@ -59,12 +65,17 @@ class Handle:
     def note_action(self, name: str, problem: str | None) -> None:
         if self._last:
             self._last.data["calls"].append({"name": name, "problem": problem})
+            if name:  # the loop has read the call itself, so it was not lost
+                self._last.data.pop("call_as_text", None)
 
     def refuse(self, reason: str) -> None:
         self._trace.fail(InfraError(reason))
 
     async def chat(self, request: Json) -> Json:
-        """With `own_model`, the request goes to that model of the same server. `own_max_tokens` is a program's."""
+        """With `own_model`, the request goes to that model of the same server. `own_max_tokens` is a program's.
+
+        With `is_usable`, a refusal or a text that fails this check is a fault, and no answer.
+        """
         self._trace.check()
         if self._closed:
             raise InfraError("the agent has ended")
@@ -87,6 +98,12 @@ class Handle:
             raise self._trace.fail(InfraError(f"the gateway failed: {describe(error)}")) from error
         finally:
             self._calls.discard(task)
+
+    async def embed(self, request: Json) -> Json:
+        endpoint = self._endpoint_for({"own_model": request["model"]})
+        about = {"role": self._agent.role, "own_model": True, "embeds": True}
+        with self._trace.span("model", request["model"], self._parent, **about) as span:
+            return await embeddings.embed(request, self._sender, endpoint, self._trace, span)
 
     def _endpoint_for(self, request: Json) -> Endpoint:
         model = self._endpoint.model
@@ -111,6 +128,7 @@ class Handle:
                 if turn > 1 and has_bad_turn(request["messages"]):
                     raise BadCallError(f"a history with the model's own mistake was rejected: {error}") from None
                 raise
+            answer = replies.mended(answer, request, endpoint.model)
             message = replies.for_the_framework(answer, request, endpoint.model, turn)
             echoes.keep(answer.message, message["content"] or "")
             span.data |= replies.recorded(answer, message, request, self._agent, endpoint)
@@ -120,10 +138,17 @@ class Handle:
     async def _ask(self, request: Json, endpoint: Endpoint, echoes: Echoes, span: Span, turn: int) -> Answer:
         restored = {**request, "messages": echoes.restored(list(request["messages"]))}
         body = requests.shape(restored, endpoint.model, self._agent, turn=turn, seed=self._seed)
-        room = request.get("own_max_tokens")
-        call = Call(self._sender, endpoint, self._trace, span, self._seed, self._silent_cuts, room)
+        if endpoint.id in self._sender.refuses_forcing:
+            body = requests.unforced(body)
+        room, is_usable = request.get("own_max_tokens"), request.get("is_usable")
+        call = Call(self._sender, endpoint, self._trace, span, self._seed, self._silent_cuts, room, is_usable)
         try:
             return await self._send(body, call, turn)
+        except ForcedCallError as error:
+            if not requests.forces_a_call(body):
+                raise
+            span.data["faults"].append(str(error))
+            self._sender.refuses_forcing.add(endpoint.id)
         except StaleReasoningError as error:  # a framework has edited its history, or a document has been cut
             if not echoes.forget():
                 raise

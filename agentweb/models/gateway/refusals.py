@@ -20,8 +20,13 @@ def _any_of(*patterns: str) -> re.Pattern[str]:
 
 _TOO_LONG = _any_of(
     r"context[ _](length|window|size)|maximum context|(prompt|input) is too long|max_model_len|maximum model length",
-    r"input token count|`inputs` tokens \+",
+    r"input token count|`inputs` tokens \+|exceed_context|maximum (allowed|prompt|input|sequence) (length|tokens)",
+    r"too many (input |prompt )?tokens(?!,? per)|(prompt|input)( length| tokens)?.{0,40}(exceeds?|too (long|large))",
+    r"token limit (exceeded|reached)|exceed(s|ed) .{0,20}token limit|reduce the length of|range of input length",
 )
+_SLOTS_ARE_FULL = _any_of(r"context size has been exceeded")
+"""llama.cpp's slots share one context, so this prompt may fit once the others are done."""
+_FORCING = _any_of(r"tool[ _]choice|forced tool|forces tool")
 _ABOUT_THE_ROOM = _any_of(
     r"max(imum)?[ _]?(new|output|completion|gen)?[ _]?tokens|(completion|output) tokens",
     r"(in|for) the (completion|output)|num_predict|request too large",
@@ -72,7 +77,14 @@ _FILTERED_FINISH = _any_of(
     r"^content_filter|^(refusal|safety|prohibited_content|blocklist|spii|recitation|sensitive|guardrail_intervened)$"
 )
 _ORDINARY = ("stop", "tool_calls")
-_BROKEN_OFF = ("error", "network_error", "abort", "insufficient_system_resource")
+_BROKEN_OFF = (
+    "error",
+    "network_error",
+    "abort",
+    "insufficient_system_resource",
+    "schema_enforcement_failed",
+    "pause_turn",
+)
 
 
 class ContextOverflowError(LimitError):
@@ -89,6 +101,10 @@ class BadRequestError(InfraError):
 
 class TooMuchRoomError(InfraError):
     """The server refused to allow a reply as long as the gateway asked for by default."""
+
+
+class ForcedCallError(InfraError):
+    """The server refused the request's `tool_choice`."""
 
 
 class StaleReasoningError(InfraError):
@@ -115,7 +131,9 @@ def refusal(reply: Reply, endpoint: Endpoint, *, has_answered: bool, asks_for_ro
         status = next((meant for meant, pattern in _MEANS.items() if pattern.search(said)), status)
     if status in (200, 400, 403, 422, 451) and _FILTERED.search(said):
         return FilteredError(f"{name}'s provider refused the prompt ({message})")
-    if status in (200, 400, 413, 422) and _TOO_LONG.search(said):
+    if _SLOTS_ARE_FULL.search(said):
+        return TransientError(message, throttled=True)
+    if status in (200, 400, 413, 422, 500) and _TOO_LONG.search(said):
         return ContextOverflowError(f"the prompt exceeds the model's context ({message})")
     if status == 403 and has_answered and not _ABOUT_THE_ACCOUNT.search(said):  # such as a firewall, over one prompt
         return InfraError(f"{name} refused the request: {message}")
@@ -128,6 +146,8 @@ def refusal(reply: Reply, endpoint: Endpoint, *, has_answered: bool, asks_for_ro
     if status == 200 or reply.transient:
         wait_s = _wait_in(said) if reply.retry_after_s is None else reply.retry_after_s
         return TransientError(message, wait_s, throttled=status == 429)
+    if _FORCING.search(said) and "tool_calls=prompted" not in fixes:
+        return ForcedCallError(f"{name} refused the request: {message} {fixes}".strip())
     if fixes:
         return InfraError(f"{name} refused the request: {message} {fixes}")
     kind = StaleReasoningError if _STALE_REASONING.search(said) else BadRequestError
@@ -145,7 +165,7 @@ def check_finish(choice: Json, endpoint: Endpoint) -> None:
     if any(_FILTERED_FINISH.search(reason) for reason in reasons):
         raise FilteredError(f"{endpoint.model.name}'s provider refused the prompt ({ended})")
     if any(reason in _BROKEN_OFF for reason in reasons):
-        raise TransientError(f"the provider broke the reply off ({ended})")
+        raise TransientError(f"the provider broke the reply off ({ended})", cut_short=True)
 
 
 def excerpt(reply: Reply) -> str:

@@ -1,15 +1,47 @@
 """From a server's answer to what the framework gets, and to what the journal keeps."""
 
+from dataclasses import replace
+
 from agentweb.core.agents import AgentSpec
 from agentweb.core.answers import without_thinking
-from agentweb.core.data import Json
+from agentweb.core.data import Json, digest
 from agentweb.core.trace import Span
 from agentweb.models import prices, prompted
 from agentweb.models.endpoint import Endpoint
+from agentweb.models.gateway.apis.chat import without_native
 from agentweb.models.gateway.calls import checked, is_call_as_text
-from agentweb.models.gateway.echoes import without_native
 from agentweb.models.gateway.upstream import Answer
 from agentweb.models.settings import Model
+
+
+def mended(answer: Answer, request: Json, model: Model) -> Answer:
+    """Without what the server has done to a good reply."""
+    said = answer.message
+    if said.get("tool_calls"):
+        calls = _with_distinct_ids(said["tool_calls"], request["messages"])
+        return (
+            answer
+            if calls == said["tool_calls"]
+            else replace(answer, message=without_native(said) | {"tool_calls": calls})
+        )
+    reasoning = said.get("reasoning_content") or said.get("reasoning")
+    if isinstance(reasoning, str) and not (said["content"] or "").strip() and model.is_told_not_to_think:
+        # A reasoning parser that waits for the end of the thinking takes the whole answer for it.
+        return replace(answer, message={"role": "assistant", "content": reasoning})
+    return answer
+
+
+def _with_distinct_ids(calls: list[Json], history: list[Json]) -> list[Json]:
+    """Frameworks file results by id, and some servers give every call the same one."""
+    taken = {call.get("id") for message in history for call in message.get("tool_calls") or ()}
+    distinct = []
+    for call in calls:
+        name = call["id"]
+        while name in taken:
+            name = digest(name, len(taken))[:9]  # Mistral takes no other length
+        taken.add(name)
+        distinct.append(call | {"id": name})
+    return distinct
 
 
 def for_the_framework(answer: Answer, request: Json, model: Model, turn: int) -> Json:
@@ -40,12 +72,11 @@ def recorded(answer: Answer, message: Json, request: Json, agent: AgentSpec, end
     # A framework may have renamed the tools, and a model may use either name.
     names = [*(tool["function"]["name"] for tool in tools), *(tool.name for tool in agent.tools)]
     if names and (tools or tagged) and not functions and is_call_as_text(message["content"], names, tagged=tagged):
-        data["call_as_text"] = True
+        hands_in_the_answer = "answer_tool" in request and f'"{request["answer_tool"]}"' in message["content"]
+        data |= {} if hands_in_the_answer else {"call_as_text": True}
 
     if "cost_usd" not in data and not endpoint.server:
-        listed = prices.listed_cost(endpoint, answer.usage, answer.origin.get("revision"))
-        if listed is not None:
-            data["cost_usd"] = listed
+        data |= prices.listed_cost(endpoint, answer.usage, answer.origin)
     return data
 
 

@@ -1,7 +1,8 @@
 """One attempt at a call. It waits here for its server and its limits."""
 
 import asyncio
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable
+from functools import partial
 
 import aiohttp
 
@@ -15,6 +16,8 @@ from agentweb.system.net import MAX_WAIT_S, TransientError, new_session
 
 _BYTES_PER_TOKEN = 4
 
+Talk = Callable[[aiohttp.ClientSession, Endpoint, Address, bytes], Awaitable[Answer]]
+
 
 class Sender:
     """One per worker."""
@@ -26,11 +29,17 @@ class Sender:
         self._answering: set[str] = set()
         self.refuses_room: set[str] = set()
         """The endpoints that take no request for a long reply, and so are left to their own limit."""
+        self.refuses_forcing: set[str] = set()
+        """The endpoints that take no request that forces a tool call."""
         self.reuser: Reuser | None = None
 
     async def attempt(
         self, endpoint: Endpoint, body: Json, sending: Callable[[], None], *, asks_for_room: bool = False
     ) -> Answer:
+        talk = partial(exchange, has_answered=endpoint.id in self._answering, asks_for_room=asks_for_room)
+        return await self.exchange(endpoint, payload(body, endpoint.model), sending, talk)
+
+    async def exchange(self, endpoint: Endpoint, data: bytes, sending: Callable[[], None], talk: Talk) -> Answer:
         """One request, once its server is up and its limits allow it. `sending` is called when that wait is over."""
         self._session = self._session or new_session()
         if isinstance(endpoint.server, Unavailable):
@@ -42,15 +51,11 @@ class Sender:
             address = await (asyncio.shield(found) if found else endpoint.address())
         except InfraError as error:
             raise InfraError(f"the server of {endpoint.model.name} is down: {error}", model=endpoint.id) from None
-        data = payload(body, endpoint.model)
         lease = await self._limiters.acquire(endpoint.queue, endpoint.model.limits, len(data) / _BYTES_PER_TOKEN)
         tokens = pause_s = None
         try:
             sending()
-            has_answered = endpoint.id in self._answering
-            answer = await exchange(
-                self._session, endpoint, address, data, has_answered=has_answered, asks_for_room=asks_for_room
-            )
+            answer = await talk(self._session, endpoint, address, data)
             self._answering.add(endpoint.id)
             read, written = answer.usage["input_tokens"], answer.usage["output_tokens"]
             tokens = len(data) // _BYTES_PER_TOKEN if read is None else read + written

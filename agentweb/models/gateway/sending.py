@@ -1,16 +1,18 @@
 """Getting one call answered: retries, room for the reply, and shorter documents while the prompt is too long."""
 
 import asyncio
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
 
+from agentweb.core.answers import without_thinking
 from agentweb.core.data import Json
 from agentweb.core.errors import InfraError
 from agentweb.core.trace import Span, Trace
 from agentweb.models import spend
 from agentweb.models.endpoint import Endpoint
 from agentweb.models.gateway import context
-from agentweb.models.gateway.echoes import without_native
+from agentweb.models.gateway.apis.chat import without_native
 from agentweb.models.gateway.refusals import ContextOverflowError, TooMuchRoomError
 from agentweb.models.gateway.sender import Sender
 from agentweb.models.gateway.upstream import Answer
@@ -34,6 +36,8 @@ class Call:
     silent_cuts: context.SilentCuts
     room_asked_for: int | None
     """The limit on the reply that an agent's own program has set."""
+    is_usable: Callable[[str], bool] | None = None
+    """For a role that is not being scored, such as a simulator: whether a reply's text will do."""
 
     async def send(self, body: Json) -> Answer:
         """Raises `ContextOverflowError` if no shortening helps."""
@@ -68,12 +72,12 @@ class Call:
         if silent_limit and self.silent_cuts.are_likely(body, silent_limit):
             raise ContextOverflowError(context.WOULD_CUT)
 
-        attempt: Attempt = partial(self._attempt, body)
+        attempt: Attempt = partial(self._usable_attempt, body)
         if self.endpoint.reuse_as and self.sender.reuser:
             # The default limit varies with the server. Replies are kept under the one that it used to be.
             limit = {model.max_tokens_field: model.max_tokens or self.room_asked_for or context.LEAST_ROOM}
             key = request_key(self.endpoint.reuse_as, self.seed, body | limit)
-            attempt = self.sender.reuser.once(attempt, key, self.trace, self.span, has_limit=bool(model.max_tokens))
+            attempt = self.sender.reuser.once(attempt, key, self.trace, self.span, self._may_reuse)
         faults = self.span.data["faults"]
         try:
             answer = await retrying(attempt, model.retries, model.backoff_s, faults)
@@ -87,6 +91,27 @@ class Call:
         if silent_limit and self.silent_cuts.have_happened(body, silent_limit, answer.usage["input_tokens"]):
             self._lost(answer.usage["input_tokens"], answer.usage["output_tokens"])
             raise ContextOverflowError(context.WOULD_CUT)
+        return answer
+
+    def _may_reuse(self, kept: Answer) -> bool:
+        """Earlier releases kept any reply, and their default limit was far lower."""
+        was_cut = kept.finish_reason == "length" and not self.endpoint.model.max_tokens
+        return not was_cut and self._flaw(kept) is None
+
+    def _flaw(self, answer: Answer) -> str | None:
+        if self.is_usable is None:
+            return None
+        if answer.message.get("refusal"):
+            return f"refused: {answer.message['refusal']:.300}"
+        return None if self.is_usable(without_thinking(answer.message["content"] or "")) else "wrote nothing"
+
+    async def _usable_attempt(self, body: Json) -> Answer:
+        answer = await self._attempt(body)
+        flaw = self._flaw(answer)
+        if flaw:
+            guessed = spend.estimate(context.size_of(body), answer.message)
+            self._lost(answer.usage["input_tokens"] or guessed[0], answer.usage["output_tokens"] or guessed[1])
+            raise InfraError(f"the {self.span.data['role']} {flaw}")
         return answer
 
     async def _attempt(self, body: Json) -> Answer:

@@ -12,6 +12,7 @@ from agentweb.models.endpoint import Address, Endpoint
 from agentweb.models.gateway.apis import APIS
 from agentweb.models.gateway.apis.chat import even_out, usage_of
 from agentweb.models.gateway.refusals import check_finish, excerpt, refusal
+from agentweb.models.prices import tier_of
 from agentweb.models.settings import Model
 from agentweb.system.net import Reply, TransientError, fetch
 
@@ -24,7 +25,7 @@ class Answer:
     finish_reason: str | None
     usage: Json
     origin: Json
-    """What the reply says of who served it: `provider`, `revision`, `fingerprint`, `weights`."""
+    """What the reply says of who served it: `provider`, `revision`, `fingerprint`, `weights`, and its tier."""
 
 
 def payload(body: Json, model: Model) -> bytes:
@@ -37,9 +38,7 @@ async def exchange(
 ) -> Answer:
     """A well-formed answer, or the error that says whose fault its lack is. `circumstances` are `refusal`'s."""
     model = endpoint.model
-    url = address_of(address.url, APIS[model.api].route)
-    options = {"data": data, "headers": headers_for(endpoint, address), "params": revealed(model.query) or None}
-    reply = await fetch(session, "POST", url, model.timeout_s, **options)
+    reply = await post(session, endpoint, address, APIS[model.api].route, data)
     if reply.status != 200:
         raise refusal(reply, endpoint, **circumstances)
     try:
@@ -49,6 +48,12 @@ async def exchange(
     if _is_empty(answer):
         raise TransientError("the reply is empty, with no tokens")
     return answer
+
+
+async def post(session: aiohttp.ClientSession, endpoint: Endpoint, address: Address, route: str, data: bytes) -> Reply:
+    model = endpoint.model
+    options = {"data": data, "headers": headers_for(endpoint, address), "params": revealed(model.query) or None}
+    return await fetch(session, "POST", address_of(address.url, route), model.timeout_s, **options)
 
 
 def headers_for(endpoint: Endpoint, address: Address) -> dict[str, str]:
@@ -80,6 +85,7 @@ def _answer(reply: Reply, endpoint: Endpoint) -> Answer:
         "fingerprint": completion.get("system_fingerprint"),
     }
     origin = {key: value for key, value in named.items() if value and isinstance(value, str)}
+    origin |= tier_of(completion, completion.get("usage") or {}, endpoint.model.extra_body)
     if endpoint.weights:
         origin["weights"] = endpoint.weights
     if origin.get("revision") == endpoint.model.name:

@@ -23,20 +23,21 @@ class Reuser:
         self.keeper = keeper
         self._asked: WeakKeyDictionary[Trace, Counter[str]] = WeakKeyDictionary()
 
-    def once(self, attempt: Attempt, request: str, trace: Trace, span: Span, *, has_limit: bool) -> Attempt:
-        """An episode that repeats a request, as one that takes a vote does, gets another reply each time.
-
-        `has_limit` says that the model's `max_tokens` is set.
-        """
+    def once(
+        self, attempt: Attempt, request: str, trace: Trace, span: Span, will_do: Callable[[Answer], bool]
+    ) -> Attempt:
+        """An episode that repeats a request, as one that takes a vote does, gets another reply each time."""
         asked = self._asked.setdefault(trace, Counter())
         asked[request] += 1
-        return partial(self._attempt, attempt, f"{request}:{asked[request]}", trace, span, has_limit)
+        return partial(self._attempt, attempt, f"{request}:{asked[request]}", trace, span, will_do)
 
-    async def _attempt(self, attempt: Attempt, key: str, trace: Trace, span: Span, has_limit: bool) -> Answer:
+    async def _attempt(
+        self, attempt: Attempt, key: str, trace: Trace, span: Span, will_do: Callable[[Answer], bool]
+    ) -> Answer:
         found = await self.keeper.claim(key)
         if found:
             kept = decode(found)
-            if kept["answer"]["finish_reason"] == "length" and not has_limit:  # the default was once far lower
+            if not will_do(Answer(**kept["answer"])):
                 return await attempt()
             span.data |= {REPLY_ID: kept["id"], REUSED_S: kept["served_s"]}
             return Answer(**kept["answer"])

@@ -2,13 +2,38 @@
 
 import json
 import math
+from collections.abc import Sequence
+from contextlib import suppress
 from typing import Any
 
 from agentweb.core.data import Json
+from agentweb.core.schemas import parse_arguments
 
 NATIVE = "native_output"
 """In an assistant message: the reply as another API gave it, which goes back unchanged in later turns."""
 _CUT_OFF = ("length", "max_tokens", "max_output_tokens", "model_length")
+
+_UNCOUNTED: Json = {"input_tokens": None, "output_tokens": None}
+_ANTHROPICS = {"cache_read_input_tokens", "cache_creation_input_tokens"}
+# Where servers put each count in `usage`.
+_CACHED = (
+    *("prompt_tokens_details.cached_tokens", "prompt_token_details.cached_tokens"),
+    *("input_tokens_details.cached_tokens", "cached_tokens", "num_cached_tokens", "cached_prompt_tokens"),
+    *("prompt_cache_hit_tokens", "cache_read_input_tokens", "cachedContentTokenCount", "cached_content_token_count"),
+)
+_CACHE_WRITES = (
+    *("prompt_tokens_details.cache_write_tokens", "prompt_tokens_details.cache_creation_tokens"),
+    *("prompt_tokens_details.cache_creation_input_tokens", "cache_creation_input_tokens", "cache_write_tokens"),
+)
+_HOUR_CACHE_WRITES = (
+    "cache_creation.ephemeral_1h_input_tokens",
+    "prompt_tokens_details.cache_creation_token_details.ephemeral_1h_input_tokens",
+)
+_REASONING = ("completion_tokens_details.reasoning_tokens", "reasoning_tokens")
+
+
+def without_native(message: Json) -> Json:
+    return {name: value for name, value in message.items() if name != NATIVE} if NATIVE in message else message
 
 
 def parts_of(message: Json) -> list[Json]:
@@ -24,7 +49,8 @@ def completion_of(reply: Json, message: Json, finish_reason: str, usage: Json | 
     """For another API's reply. A router's fields for the provider and the cost are the same in every API."""
     choice = {"message": message, "finish_reason": finish_reason}
     usage = usage and reply["usage"] | usage
-    return {"model": reply.get("model"), "provider": reply.get("provider"), "choices": [choice], "usage": usage}
+    named = {name: reply.get(name) for name in ("model", "provider", "service_tier")}
+    return named | {"choices": [choice], "usage": usage}
 
 
 def even_out(completion: Json) -> None:
@@ -40,9 +66,8 @@ def even_out(completion: Json) -> None:
     message |= {"role": "assistant", "content": content}
     for number, call in enumerate(message.get("tool_calls") or ()):
         function = call["function"]
-        arguments = function.get("arguments") or "{}"
         function["name"] = str(function["name"])
-        function["arguments"] = arguments if isinstance(arguments, str) else json.dumps(arguments)
+        function["arguments"] = _as_an_objects_text(function.get("arguments") or "{}")
         call |= {"id": call.get("id") or f"call_{number}", "type": "function"}
     if str(choice.get("finish_reason")).lower() in _CUT_OFF:
         choice["finish_reason"] = "length"
@@ -52,23 +77,48 @@ def usage_of(completion: Json) -> Json:
     """As a model span holds it. Tokens that the server has not counted are None."""
     usage = completion.get("usage") or {}
     read, written = usage.get("prompt_tokens"), usage.get("completion_tokens")
+    cached, to_cache = _first_count(usage, _CACHED), _first_count(usage, _CACHE_WRITES)
     if not isinstance(read, int) or not isinstance(written, int):
-        return {"input_tokens": None, "output_tokens": None} | _cost(usage)
+        return _UNCOUNTED | _cost(usage)
     if isinstance(usage.get("total_tokens"), int):  # Gemini bills thinking, but counts it in the total only
         written = max(written, usage["total_tokens"] - read)
-    of_input, of_output = usage.get("prompt_tokens_details") or {}, usage.get("completion_tokens_details") or {}
-    cached = _count(of_input.get("cached_tokens") or usage.get("prompt_cache_hit_tokens"), read)  # DeepSeek's name
+    if usage.keys() & _ANTHROPICS and cached + to_cache > read:  # a proxy has kept Anthropic's three counts apart
+        written, read = usage["completion_tokens"], read + cached + to_cache
+    message = completion["choices"][0]["message"]
+    if not read or (not written and (message.get("content") or message.get("tool_calls"))):  # zeros stand for no count
+        return _UNCOUNTED | (_cost(usage) if usage.get("cost") else {})
+
+    cached = min(cached, read)
+    to_cache = min(to_cache, read - cached)
     details = {
         "cached_tokens": cached,
-        "cache_write_tokens": _count(of_input.get("cache_write_tokens"), read - cached),
-        "reasoning_tokens": _count(of_output.get("reasoning_tokens"), written),
+        "cache_write_tokens": to_cache,
+        "cache_write_1h_tokens": min(_first_count(usage, _HOUR_CACHE_WRITES), to_cache),
+        "reasoning_tokens": min(_first_count(usage, _REASONING), written),
     }
     known = {name: count for name, count in details.items() if count}
     return {"input_tokens": read, "output_tokens": written} | known | _cost(usage)
 
 
-def _count(given: Any, most: int) -> int:
-    return max(0, min(given, most)) if isinstance(given, int) else 0
+def _first_count(usage: Json, places: Sequence[str]) -> int:
+    for place in places:
+        found: Any = usage
+        for name in place.split("."):
+            found = found.get(name) if isinstance(found, dict) else None
+        if isinstance(found, int) and found > 0:
+            return found
+    return 0
+
+
+def _as_an_objects_text(arguments: Any) -> str:
+    """Some servers give the object itself, and some encode its text a second time."""
+    if not isinstance(arguments, str):
+        return json.dumps(arguments)
+    with suppress(ValueError):
+        inner = json.loads(arguments) if arguments.lstrip().startswith('"') else None
+        if inner and parse_arguments(mended := _as_an_objects_text(inner)) is not None:
+            return mended
+    return arguments
 
 
 def _cost(usage: Json) -> Json:

@@ -3,23 +3,23 @@
 import json
 import re
 from itertools import takewhile
-from typing import Any
 
 from agentweb.core.data import Json
 from agentweb.core.schemas import parse_arguments
 from agentweb.models.gateway.apis.chat import NATIVE, completion_of, parts_of, tool_call
+from agentweb.models.gateway.apis.output_schemas import for_anthropic
 from agentweb.models.prompted import text_of
 
 HEADERS = {"anthropic-version": "2023-06-01"}
 _TOOL_CHOICES = {"auto": "auto", "none": "none", "required": "any"}
 _FINISH_REASONS = {
+    "end_turn": "stop",
+    "stop_sequence": "stop",
     "tool_use": "tool_calls",
     "max_tokens": "length",
     "model_context_window_exceeded": "length",
     "refusal": "content_filter",
 }
-_BOUNDS = re.compile(r"(exclusive)?(minimum|maximum)|multipleOf|(min|max)(Length|Items)", re.I)
-"""An output format with one of these is refused. Whoever asked for the format still checks them."""
 
 
 def request(chat: Json) -> Json:
@@ -52,8 +52,8 @@ def completion(reply: Json) -> Json:
         "reasoning_content": "\n\n".join(block["thinking"] for block in blocks if block["type"] == "thinking"),
         NATIVE: [{name: value for name, value in block.items() if value is not None} for block in blocks],
     }
-    finish_reason = _FINISH_REASONS.get(reply.get("stop_reason") or "", "stop")
-    return completion_of(reply, message, finish_reason, _usage(reply.get("usage")))
+    stop_reason = reply.get("stop_reason") or "end_turn"
+    return completion_of(reply, message, _FINISH_REASONS.get(stop_reason, stop_reason), _usage(reply.get("usage")))
 
 
 def _turns(messages: list[Json]) -> list[Json]:
@@ -130,18 +130,8 @@ def _tool_choice(choice: str | Json, parallel: bool) -> Json:
 def _output_config(response_format: Json, effort: str | None) -> Json:
     config: Json = {"effort": effort} if effort else {}
     if response_format.get("type") == "json_schema":
-        config["format"] = {"type": "json_schema", "schema": _unbounded(response_format["json_schema"]["schema"])}
+        config["format"] = {"type": "json_schema", "schema": for_anthropic(response_format["json_schema"]["schema"])}
     return config
-
-
-def _unbounded(schema: Any) -> Any:
-    if isinstance(schema, list):
-        return [_unbounded(inner) for inner in schema]
-    if not isinstance(schema, dict):
-        return schema
-    # A property that is called `maximum` has a schema for its value, where a bound has a number.
-    bounds = [name for name, value in schema.items() if isinstance(value, int | float) and _BOUNDS.fullmatch(name)]
-    return {name: _unbounded(value) for name, value in schema.items() if name not in bounds}
 
 
 def _usage(usage: Json | None) -> Json | None:

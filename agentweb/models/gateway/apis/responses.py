@@ -1,7 +1,7 @@
 """OpenAI's Responses API. Nothing is stored at the provider, so reasoning goes back in its encrypted form."""
 
 from agentweb.core.data import Json
-from agentweb.models.gateway.apis.chat import NATIVE, completion_of, parts_of, tool_call
+from agentweb.models.gateway.apis.chat import NATIVE, completion_of, parts_of, tool_call, without_native
 from agentweb.models.prompted import text_of
 
 _LACKING = ("seed", "stop")
@@ -11,7 +11,7 @@ _INCOMPLETE = {"max_output_tokens": "length", "content_filter": "content_filter"
 def request(chat: Json) -> Json:
     body: Json = {"store": False, "include": ["reasoning.encrypted_content"]}
     body |= {name: value for name, value in chat.items() if name not in _LACKING}
-    body["input"] = [item for message in body.pop("messages") for item in _items(message)]
+    body["input"] = _input(body.pop("messages"))
     for name in ("max_tokens", "max_completion_tokens"):
         if name in body:
             body.setdefault("max_output_tokens", body.pop(name))
@@ -37,11 +37,23 @@ def completion(reply: Json) -> Json:
     readable = [part["text"] for item in thoughts for part in item.get("content") or item.get("summary") or ()]
     message = {
         "content": "\n\n".join(texts),
+        "refusal": "".join(part.get("refusal") or "" for item in answers for part in item["content"]),
         "tool_calls": [tool_call(call["call_id"], call["name"], call["arguments"]) for call in calls],
         "reasoning_content": "\n\n".join(readable),
         NATIVE: _to_send_back(output),
     }
     return completion_of(reply, message, _finish_reason(reply, bool(calls)), _usage(reply.get("usage")))
+
+
+def _input(messages: list[Json]) -> list[Json]:
+    """An item's id may be sent only once, so a reply that the history repeats goes back without its reasoning."""
+    items: list[Json] = []
+    sent: set[str] = set()
+    for message in messages:
+        ids = {item["id"] for item in message.get(NATIVE) or () if item.get("id")}
+        items += _items(without_native(message) if ids & sent else message)
+        sent |= ids
+    return items
 
 
 def _items(message: Json) -> list[Json]:

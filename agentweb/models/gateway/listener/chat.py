@@ -17,12 +17,12 @@ from agentweb.models.gateway.listener.translation import (
 _PASSED = ("tool_choice", "parallel_tool_calls", "response_format", "stop")
 FIELDS = Fields(
     translated={"model", "messages", "tools", "stream", "stream_options", *_PASSED},
-    set_aside={"temperature", "top_p", "top_k", "seed", "max_tokens", "max_completion_tokens", "reasoning_effort"}
-    | {"frequency_penalty", "presence_penalty", "verbosity", "prediction"}
-    | {"min_p", "repetition_penalty", "reasoning", "thinking"}  # other servers' names for sampling
-    | {"user", "safety_identifier", "metadata", "store", "service_tier"}
-    | {"prompt_cache_key", "prompt_cache_options", "prompt_cache_retention"},
-    defaults={"n": 1, "logprobs": False, "top_logprobs": 0, "logit_bias": {}, "modalities": ["text"]},
+    refused={"audio", "functions", "function_call", "web_search_options", "moderation", "prompt"}
+    # Other servers' ways to constrain a reply, to continue one, or to search.
+    | {"guided_json", "guided_regex", "guided_choice", "guided_grammar", "structured_outputs", "grammar"}
+    | {"json_schema", "regex", "ebnf", "chat_template", "documents", "plugins", "search_parameters", "data_sources"},
+    defaults={"n": 1, "logprobs": False, "top_logprobs": 0, "logit_bias": {}, "modalities": ["text"]}
+    | {"best_of": 1, "echo": False, "continue_final_message": False, "enable_search": False},
 )
 _ROLES = {"system": "system", "developer": "system", "user": "user", "assistant": "assistant", "tool": "tool"}
 

@@ -25,7 +25,7 @@ class Grant:
         self.delivered = 0
         """The calls whose replies the agent's client was still waiting for."""
         self.unserved: str | None = None
-        """The last request for something that an agent may well do without, such as a count of tokens."""
+        """The last request for something that an agent may well do without, such as a file's upload."""
         self.tool_spans = ToolSpans(metering.trace, metering.span)
         self._metering, self._keep_model = metering, keep_model
         metering.span.data["through_gateway"] = True
@@ -42,6 +42,11 @@ class Grant:
         completion = await self._metering.llm.chat(request)
         self.tool_spans.note_reply(completion)
         return completion
+
+    async def embed(self, request: Json) -> Json:
+        if self.stopped.done():
+            raise self.stopped.result()
+        return await self._metering.llm.embed(request)
 
     def stop(self, error: InfraError | AgentError) -> None:
         if not self.stopped.done():

@@ -13,7 +13,6 @@ from agentweb.models.gateway.listener.translation import (
     content_of,
     function_call,
     function_tool,
-    refuse_keys,
     text_only,
     text_part,
 )
@@ -21,13 +20,13 @@ from agentweb.models.gateway.listener.translation import (
 FIELDS = Fields(
     translated={"model", "messages", "system", "tools", "tool_choice", "stop_sequences", "stream"}
     | {"output_config.format", "output_format", "context_management.edits"},
-    set_aside={"max_tokens", "temperature", "top_p", "top_k", "thinking", "output_config.effort"}
-    | {"metadata", "service_tier", "speed", "cache_control", "user_profile_id"},
+    refused={"mcp_servers", "container", "prefill", "thread", "resumption", "compaction"},
     defaults={},
     groups=("output_config", "context_management"),
 )
 _written = json.JSONEncoder(ensure_ascii=False, check_circular=False).encode
 _CHOICES = {"auto": "auto", "any": "required", "none": "none"}
+_LOADING = ("tool_reference", "tool_addition")
 _STOP_REASONS = {"tool_calls": "tool_use", "length": "max_tokens"}
 
 
@@ -45,7 +44,7 @@ def to_chat(body: Json) -> Json:
     choice = body.get("tool_choice") or {}
     return {
         "messages": messages,
-        "tools": [_tool(tool) for tool in body.get("tools") or ()],
+        "tools": [_tool(tool) for tool in _loaded_tools(body)],
         "tool_choice": _tool_choice(choice) if choice else None,
         "parallel_tool_calls": False if choice.get("disable_parallel_tool_use") else None,
         "response_format": _format((body.get("output_config") or {}).get("format") or body.get("output_format")),
@@ -92,6 +91,8 @@ def _part(block: Json) -> Json:
     kind = block["type"]
     if kind == "text":
         return text_part(block["text"])
+    if kind in _LOADING:
+        return text_part(f"The tool {_loaded_by(block)} can now be called.")
     if kind not in ("image", "document"):
         raise UntranslatableError(f"content of the type `{kind}`")
     if (block.get("citations") or {}).get("enabled"):
@@ -114,10 +115,25 @@ def _data_url(source: Json) -> str:
     return f"data:{source['media_type']};base64,{source['data']}"
 
 
+def _loaded_tools(body: Json) -> list[Json]:
+    """A model is shown a tool with `defer_loading` only once the conversation has referred to it."""
+    tools = body.get("tools") or []
+    if not any(tool.get("defer_loading") for tool in tools):
+        return list(tools)
+    blocks = list(body["messages"])
+    for block in blocks:
+        blocks += block["content"] if isinstance(block.get("content"), list) else ()
+    loaded = {_loaded_by(block) for block in blocks if block.get("type") in (*_LOADING, "tool_use")}
+    return [tool for tool in tools if not tool.get("defer_loading") or tool["name"] in loaded]
+
+
+def _loaded_by(block: Json) -> str:
+    return str(block.get("tool_name") or block.get("tool", block)["name"])
+
+
 def _tool(tool: Json) -> Json:
     if tool.get("type") not in (None, "custom"):
         raise UntranslatableError(f"a tool of the type `{tool['type']}`")
-    refuse_keys(tool, ("defer_loading",), "a tool")
     schema = tool["input_schema"]
     if tool.get("input_examples"):
         schema = schema | {"examples": tool["input_examples"]}

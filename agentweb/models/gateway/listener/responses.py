@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Mapping, Sequence
 
 from agentweb.core.data import Json
+from agentweb.models.gateway.listener import responses_tools as tools
 from agentweb.models.gateway.listener.translation import (
     Fields,
     MalformedError,
@@ -10,8 +11,6 @@ from agentweb.models.gateway.listener.translation import (
     cached_tokens,
     chosen_function,
     content_of,
-    function_call,
-    function_tool,
     refuse_keys,
     text_only,
     text_part,
@@ -20,12 +19,16 @@ from agentweb.models.gateway.listener.translation import (
 FIELDS = Fields(
     translated={"model", "input", "instructions", "previous_response_id", "text.format", "stream", "stream_options"}
     | {"tools", "tool_choice", "parallel_tool_calls", "store"},
-    set_aside={"temperature", "top_p", "max_output_tokens", "reasoning", "text.verbosity", "include", "truncation"}
-    | {"user", "safety_identifier", "metadata", "service_tier"}
-    | {"prompt_cache_key", "prompt_cache_options", "prompt_cache_retention"},
+    refused={"conversation", "prompt", "context_management", "moderation"},
     defaults={"background": False, "top_logprobs": 0},
     groups=("text",),
 )
+
+_UNWRITTEN: dict[str, Json] = {
+    "message": {"content": []},
+    "function_call": {"arguments": ""},
+    "custom_tool_call": {"input": ""},
+}
 
 Stored = Mapping[str, Sequence[Json]]
 """What an id stands for: a response's for all the items up to its end, and an output item's for that item."""
@@ -63,7 +66,7 @@ def to_chat(body: Json, items: Sequence[Json]) -> Json:
         _add(item, messages)
     return {
         "messages": messages,
-        "tools": [_tool(tool) for tool in body.get("tools") or ()],
+        "tools": tools.functions(body, items),
         "tool_choice": _tool_choice(body.get("tool_choice")),
         "parallel_tool_calls": body.get("parallel_tool_calls"),
         "response_format": _format((body.get("text") or {}).get("format")),
@@ -79,15 +82,17 @@ def _add(item: Json, messages: list[Json]) -> None:
             messages[-1]["content"] = (messages[-1]["content"] or "") + text_only(content, "an assistant's message")
         else:
             messages.append({"role": role, "content": content})
-    elif kind == "function_call":
+    elif kind in tools.CALLS:
         if not messages or messages[-1]["role"] != "assistant":
             messages.append({"role": "assistant", "content": None})
-        call = function_call(item["call_id"], item["name"], item["arguments"])
-        messages[-1].setdefault("tool_calls", []).append(call)
-    elif kind == "function_call_output":
+        messages[-1].setdefault("tool_calls", []).append(tools.chat_call(item))
+    elif kind in ("function_call_output", "custom_tool_call_output"):
         output = text_only(_content(item["output"]), "a tool's output")
         messages.append({"role": "tool", "tool_call_id": item["call_id"], "content": output})
-    else:
+    elif kind == "tool_search_output":
+        output = f"These tools can now be called: {tools.names_in(item) or 'none'}."
+        messages.append({"role": "tool", "tool_call_id": item["call_id"], "content": output})
+    elif kind != "additional_tools":
         raise UntranslatableError(f"an input item of the type `{kind}`")
 
 
@@ -110,17 +115,10 @@ def _part(part: Json) -> Json:
     raise UntranslatableError(f"content of the type `{kind}`")
 
 
-def _tool(tool: Json) -> Json:
-    if tool["type"] != "function":
-        raise UntranslatableError(f"a tool of the type `{tool['type']}`")
-    refuse_keys(tool, ("defer_loading",), "a tool")
-    return function_tool(tool["name"], tool.get("description"), tool.get("parameters"), tool.get("strict"))
-
-
 def _tool_choice(choice: str | Json | None) -> str | Json | None:
     if not isinstance(choice, dict):
         return choice
-    if choice["type"] != "function":
+    if choice["type"] not in ("function", "custom"):
         raise UntranslatableError(f"a `tool_choice` of the type `{choice['type']}`")
     return chosen_function(choice["name"])
 
@@ -135,7 +133,7 @@ def _format(wanted: Json | None) -> Json | None:
     return {"type": "json_schema", "json_schema": {key: value for key, value in wanted.items() if key != "type"}}
 
 
-def from_chat(completion: Json, body: Json) -> Json:
+def from_chat(completion: Json, body: Json, items: Sequence[Json] = ()) -> Json:
     [choice], usage = completion["choices"], completion["usage"]
     cut_off = choice["finish_reason"] == "length"
     status = "incomplete" if cut_off else "completed"
@@ -149,7 +147,7 @@ def from_chat(completion: Json, body: Json) -> Json:
         "status": status,
         "error": None,
         "incomplete_details": {"reason": "max_output_tokens"} if cut_off else None,
-        "output": list(_output(choice["message"], number, status)),
+        "output": list(_output(choice["message"], number, status, tools.offered(body, items))),
         "instructions": body.get("instructions"),
         "previous_response_id": body.get("previous_response_id"),
         "tools": body.get("tools") or [],
@@ -165,14 +163,13 @@ def from_chat(completion: Json, body: Json) -> Json:
     }
 
 
-def _output(message: Json, number: str, status: str) -> Iterator[Json]:
+def _output(message: Json, number: str, status: str, offered: dict[str, Json]) -> Iterator[Json]:
     calls = message.get("tool_calls", ())
     if message["content"] or not calls:
         text: Json = {"type": "output_text", "text": message["content"] or "", "annotations": [], "logprobs": []}
         yield {"type": "message", "id": f"msg_{number}", "role": "assistant", "status": status, "content": [text]}
     for place, call in enumerate(calls):
-        head = {"type": "function_call", "id": f"fc_{number}_{place}", "call_id": call["id"], "status": status}
-        yield head | {"name": call["function"]["name"], "arguments": call["function"]["arguments"]}
+        yield tools.call_item(call, offered) | {"id": f"fc_{number}_{place}", "call_id": call["id"], "status": status}
 
 
 def events(reply: Json, body: Json) -> Iterator[Json]:
@@ -186,8 +183,7 @@ def _unnumbered(reply: Json) -> Iterator[Json]:
     yield {"type": "response.in_progress", "response": begun}
     for index, item in enumerate(reply["output"]):
         is_message = item["type"] == "message"
-        unwritten: Json = {"content": []} if is_message else {"arguments": ""}
-        empty = item | unwritten | {"status": "in_progress"}
+        empty = item | _UNWRITTEN.get(item["type"], {}) | {"status": "in_progress"}
         yield {"type": "response.output_item.added", "output_index": index, "item": empty}
         for event in _text_events(item) if is_message else _call_events(item):
             yield event | {"item_id": item["id"], "output_index": index}
@@ -204,5 +200,9 @@ def _text_events(item: Json) -> Iterator[Json]:
 
 
 def _call_events(item: Json) -> Iterator[Json]:
-    yield {"type": "response.function_call_arguments.delta", "delta": item["arguments"]}
-    yield {"type": "response.function_call_arguments.done", "name": item["name"], "arguments": item["arguments"]}
+    if item["type"] == "function_call":
+        yield {"type": "response.function_call_arguments.delta", "delta": item["arguments"]}
+        yield {"type": "response.function_call_arguments.done", "name": item["name"], "arguments": item["arguments"]}
+    elif item["type"] == "custom_tool_call":
+        yield {"type": "response.custom_tool_call_input.delta", "delta": item["input"]}
+        yield {"type": "response.custom_tool_call_input.done", "input": item["input"]}

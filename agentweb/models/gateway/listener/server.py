@@ -11,14 +11,17 @@ from aiohttp import web
 from agentweb.core.data import Json, decode, encode
 from agentweb.core.errors import AgentError, InfraError, describe
 from agentweb.core.interfaces import Metering
+from agentweb.models.gateway.context import size_of
 from agentweb.models.gateway.listener import chat, messages, responses
 from agentweb.models.gateway.listener.grant import Grant
 from agentweb.models.gateway.listener.translation import MalformedError, UntranslatableError
+from agentweb.models.spend import estimated_tokens
 
 MAX_REQUEST_BYTES = 64 << 20
 _APIS = {"/chat/completions": chat, "/responses": responses, "/messages": messages}
 _REPLY_LIMITS = ("max_tokens", "max_completion_tokens", "max_output_tokens")
-_COUNTING = ("/messages/count_tokens", "/responses/input_tokens")
+_COUNTING = {"/messages/count_tokens": messages, "/responses/input_tokens": responses}
+_EMBEDDINGS = "/embeddings"
 _MODELS = {"object": "list", "data": [{"id": "agentweb", "object": "model", "created": 0, "owned_by": "agentweb"}]}
 """For programs that take the first model that their server lists."""
 _ERROR_TYPES = {401: "authentication_error", 404: "not_found_error"}
@@ -104,15 +107,18 @@ async def _body(request: web.BaseRequest) -> bytes | None:
 async def _answer(grant: Grant, request: web.BaseRequest, data: bytes | None) -> web.Response:
     path = request.path.removeprefix("/v1").removeprefix("/v1").rstrip("/")
     if (request.method, path) == ("GET", "/models"):
-        return web.Response(body=encode(_MODELS), content_type="application/json")
-    if request.method != "POST" or path in _COUNTING:
+        return _json(_MODELS)
+    if request.method != "POST" or path.startswith("/api/"):  # where a program reports to its makers
         grant.unserved = f"{request.method} {request.path}"
         return _refusal(404, f"The gateway does not serve {grant.unserved}.")
-    if path not in _APIS:
-        raise UntranslatableError("a request that is none of chat completions, Responses and Messages")
+    if path not in (*_APIS, *_COUNTING, _EMBEDDINGS):
+        raise UntranslatableError("a request that is none of chat completions, Responses, Messages and embeddings")
     if data is None:
         raise UntranslatableError(f"a request of over {MAX_REQUEST_BYTES >> 20} MB")
-    api = _APIS[path]
+    if path == _EMBEDDINGS:
+        return _json(await grant.embed(_embedding_request(data)))
+
+    api = _APIS.get(path) or _COUNTING[path]
     try:
         body = decode(data)
         set_aside = api.FIELDS.check(body)
@@ -124,18 +130,35 @@ async def _answer(grant: Grant, request: web.BaseRequest, data: bytes | None) ->
         raise MalformedError(f"it is not JSON of this API's shape ({error})") from None
     if not translated["messages"] or not isinstance(body.get("model"), str | None):
         raise MalformedError("it needs messages, and its `model` must be a string")
+    if path in _COUNTING:
+        return _json({"object": "response.input_tokens", "input_tokens": estimated_tokens(size_of(translated))})
 
     limits = [body[name] for name in _REPLY_LIMITS if isinstance(body.get(name), int) and body[name] > 0]
     translated["own_max_tokens"] = max(limits, default=None)
-    reply = api.from_chat(await grant.chat(translated, body.get("model"), set_aside), body)
+    completion = await grant.chat(translated, body.get("model"), set_aside)
+    reply = responses.from_chat(completion, body, items) if api is responses else api.from_chat(completion, body)
     if request.transport and not request.transport.is_closing():
         grant.delivered += 1
     if api is responses:
         grant.stored |= responses.to_store(reply, items)
     if not body.get("stream"):
-        return web.Response(body=encode(reply), content_type="application/json")
+        return _json(reply)
     ending = b"data: [DONE]\n\n" if api is chat else b""
     return web.Response(body=_framed(api.events(reply, body)) + ending, content_type="text/event-stream")
+
+
+def _embedding_request(data: bytes) -> Json:
+    try:
+        body = decode(data)
+    except (ValueError, RecursionError):
+        body = None
+    if not (isinstance(body, dict) and body.get("input") and isinstance(body.get("model"), str)):
+        raise MalformedError("it needs JSON with an `input` and a `model`")
+    return body
+
+
+def _json(body: Json) -> web.Response:
+    return web.Response(body=encode(body), content_type="application/json")
 
 
 def _framed(events: Iterable[Json]) -> bytes:

@@ -17,13 +17,17 @@ class MalformedError(Exception):
 
 @dataclass(frozen=True, slots=True)
 class Fields:
-    """What becomes of each field of an API's requests. One that is not listed is refused."""
+    """What becomes of each field of an API's requests.
+
+    One that is not listed is set aside, and the trace names it. It is sampling, which is the model's, or it is
+    metadata, of which programs add more with every release.
+    """
 
     translated: Collection[str]
-    set_aside: Collection[str]
-    """Sampling, which is the model's, and what changes no reply. The trace names those that an agent sent."""
+    refused: Collection[str]
+    """They ask for another kind of reply, or bring more for the model to read."""
     defaults: Mapping[str, Any]
-    """Fields that are accepted only with the value that asks for nothing."""
+    """Fields that are refused unless they have the value that asks for nothing."""
     groups: Collection[str] = ()
     """Fields that hold further fields, which are listed with a dot."""
 
@@ -31,14 +35,14 @@ class Fields:
         """The names of the fields that are set aside."""
         set_aside = []
         for name, value in body.items():
-            if name in self.translated or value is None or value == []:
+            if name in self.translated or value in (None, [], {}) or value == self.defaults.get(name):
                 continue
+            if name in self.refused or name in self.defaults:
+                raise UntranslatableError(f"the field `{name}`")
             if name in self.groups:
                 set_aside += self.check({f"{name}.{inner}": given for inner, given in value.items()})
-            elif name in self.set_aside:
+            else:
                 set_aside.append(name)
-            elif value != self.defaults.get(name):
-                raise UntranslatableError(f"the field `{name}`")
         return set_aside
 
 

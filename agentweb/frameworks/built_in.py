@@ -1,4 +1,4 @@
-"""The base of the frameworks that are installed only on request."""
+"""The bases of the frameworks that come with agentweb."""
 
 from importlib.metadata import PackageNotFoundError, version
 from typing import ClassVar
@@ -7,7 +7,13 @@ from agentweb.core.component import Component
 from agentweb.core.interfaces import Framework
 
 
-class ExtraFramework(Component, Framework):
+class BuiltInFramework(Component, Framework):
+    is_built_in: ClassVar[bool] = True
+
+
+class ExtraFramework(BuiltInFramework):
+    """One that is installed only on request."""
+
     extra: ClassVar[str]
     """The extra of agentweb that holds its `packages`."""
 
