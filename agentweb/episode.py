@@ -68,7 +68,7 @@ class _Attempt:
     async def run(self, cleanup: AsyncExitStack, timeout_s: float | None) -> str:
         world = self._stack.world
         if self._stack.set_up:
-            with self._runtime.span("environment", "your code"):
+            with self._trace.before_the_start():
                 world = replace(world, services=await self._stack.set_up(cleanup))
         if world.corpus:
             world = replace(world, corpus=RecordedCorpus(world.corpus, self._trace))

@@ -18,7 +18,7 @@ from benchmarks import small_slurm
 from benchmarks.small_slurm import Job, wait_until
 
 ROOT = Path(__file__).parent.parent
-MODELS, IN_FLIGHT, REQUEUES = ("qwen", "mistral"), 8, 2
+MODELS, IN_FLIGHT, REQUEUES = ("qwen", "mistral_7b_v01"), 8, 2
 TOOL = '''\
 import os
 

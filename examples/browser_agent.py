@@ -10,7 +10,7 @@ os.environ.setdefault("ANONYMIZED_TELEMETRY", "false")
 os.environ.setdefault("BROWSER_USE_VERSION_CHECK", "false")
 
 
-async def answer(task):
+async def answer(task: str) -> str:
     from browser_use import Agent, Browser, ChatOpenAI
 
     browser = Browser(

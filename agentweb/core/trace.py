@@ -93,6 +93,14 @@ class Trace:
         self._waited_s, self._waiting_since = self.waited_s(), self.now()
         self._waits += change
 
+    @contextmanager
+    def before_the_start(self) -> Iterator[None]:
+        """For agentweb's own preparations, which are no part of the episode's time."""
+        self._count_wait(1)
+        yield
+        self.started_at, self._origin = time.time(), time.perf_counter()
+        self._waits, self._waited_s = 0, 0.0
+
     def check(self) -> None:
         """Refuse more work for an episode that has failed or ended."""
         if self.fault:

@@ -11,7 +11,7 @@ from agentweb.core.data import digest
 from agentweb.core.documents import Document
 from agentweb.core.errors import UserError
 from agentweb.core.samples import Example, Sample
-from agentweb.core.text import counted, encodable, plural
+from agentweb.core.text import counted, encodable
 from agentweb.corpora.local import Findings, LocalCorpus
 from agentweb.corpora.site_list import host_of
 from agentweb.files import pages
@@ -183,15 +183,11 @@ def _read_pages(root: Path, files: list[Path], encoding: str | None, findings: F
         if guessed_encoding:
             guessed.setdefault(guessed_encoding, []).append(name)
         yield str(file), Document(name, text, title, _site_of(name))
-    if unreadable:
-        raise UserError(
-            f"corpus.path: {plural(len(unreadable), 'page')} cannot be read. Mend or remove each:\n  "
-            + "\n  ".join(unreadable[:20])
-        )
     if not count:
-        raise UserError(
-            f"corpus.path: {root} holds no page. It needs HTML, Markdown, text or PDF pages, or a corpus.jsonl."
-        )
+        why = unreadable[0] if unreadable else "It needs HTML, Markdown, text or PDF pages, or a corpus.jsonl."
+        raise UserError(f"corpus.path: {root} holds no readable page. {why}")
+    if unreadable:
+        findings.notes.append(f"Left out {counted(unreadable, 'unreadable page')}.")
     if other:
         kinds = Counter(Path(name).suffix.lower() or "with no suffix" for name in other).most_common(5)
         listed = ", ".join(f"{number:,} {suffix}" for suffix, number in kinds)

@@ -18,7 +18,7 @@ from agentweb.experiment.planning.settings import Budget
 from agentweb.models.reuse.timeline import REUSED_S
 from agentweb.models.settings import Price
 from agentweb.models.spend import ESTIMATED, LOST, Prices, Spend, stored_prices
-from agentweb.storage.journal import Journal, read_episodes
+from agentweb.storage.journal import Journal, Tail
 from agentweb.storage.sweep import Sweep, cell_folder, episodes_file
 
 SPENT = "the budget is spent"
@@ -49,7 +49,7 @@ class Account:
             keys[cell.identity].update(one.sample.key(trial) for one in examples for trial in range(sweep.trials))
         for cell in {cell.identity: cell for cell in sweep.cells}.values():
             prices = stored_prices(cell.prices)
-            for episode in read_episodes(episodes_file(sweep.output_dir, cell.identity), keys[cell.identity]):
+            for episode in Tail(episodes_file(sweep.output_dir, cell.identity)).episodes(keys[cell.identity]):
                 account.add_spans(episode.spans, prices)
             account.read_votes(cell_folder(sweep.output_dir, cell.identity), keys[cell.identity], judge)
             rewrites = ((cell.web or {}).get("scenario") or {}).get("rewrites")

@@ -46,7 +46,8 @@ def ollama_url() -> str:
 
 async def as_its_server_has_it(endpoint: Endpoint) -> Endpoint:
     """The endpoint with the context, the style of tool calls and the concurrency that its server can take."""
-    if not endpoint.url or not _is_local(address_of(endpoint.url)):
+    is_hosted = not endpoint.model.base_url and endpoint.key_env
+    if not endpoint.url or is_hosted or not _is_local(address_of(endpoint.url)):
         return endpoint
     async with new_session() as session:
         facts = await _Questions(session, endpoint).facts()

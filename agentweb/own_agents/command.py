@@ -12,7 +12,7 @@ from agentweb.core.agents import AgentSpec
 from agentweb.core.blame import blamed_for_exit
 from agentweb.core.component import Words
 from agentweb.core.data import encode
-from agentweb.core.errors import InfraError, LimitError, UserError
+from agentweb.core.errors import AgentError, InfraError, UserError
 from agentweb.core.interfaces import Metering
 from agentweb.core.redaction import redacted
 from agentweb.core.secrets import revealed
@@ -106,10 +106,11 @@ class OwnCommand(MeterableAgent):
             if complaints:
                 metering.span.data["stderr"] = f"[...] {complaints}" if stderr.is_cut else complaints
         answer = _redacted(stdout.text, secrets)
+        metering.span.data["exit_status"] = status
         if status != 0:
             raise blamed_for_exit(status, complaints or answer, has_called_a_model=bool(grant.calls))
         if stdout.is_cut:
-            raise LimitError(f"the command wrote over {_ANSWER_BYTES >> 20} MB")
+            raise AgentError(f"the command wrote over {_ANSWER_BYTES >> 20} MB")
         return answer
 
 

@@ -38,7 +38,7 @@ class Conditions:
 
 @dataclass
 class Latest:
-    """`cells/latest.json`: what the runs of one `output_dir` have last seen."""
+    """`last_seen.json`: what the runs of one `output_dir` have last seen."""
 
     servers: dict[str, Json] = field(default_factory=dict)
     """For each thing that a server says: its `value`, `at` what time, and whether it `has_changed` at any time."""
@@ -70,7 +70,7 @@ class Latest:
 
 
 def _latest_file(output_dir: Path) -> Path:
-    return output_dir.expanduser() / "cells" / "latest.json"
+    return output_dir.expanduser() / "last_seen.json"
 
 
 def _write(path: Path, record: Json) -> None:

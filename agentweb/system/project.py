@@ -21,7 +21,7 @@ _HASHED_UP_TO = 64 << 20
 _INSTALLED = {"node_modules", "__pycache__", "site-packages", "mlruns", "mlartifacts"}
 _NO_INPUT = re.compile(
     r"(readme|changelog|changes|licen[sc]e|contributing|authors|notice)(\.\w+)?|mlflow\.db.*|nohup\.out|labels\.csv"
-    r"|\.git\w*|\.ds_store|\.coverage|.*(\.log(\.\d+)?|\.sw[op]|\.pyc|~)|slurm-.*\.out",
+    r"|last_seen\.json|\.git\w*|\.ds_store|\.coverage|.*(\.log(\.\d+)?|\.sw[op]|\.pyc|~)|slurm-.*\.out",
     re.I,
 )
 _WRITTEN_BY_A_COMMAND = re.compile(rb'"kind": "agentweb baseline"|^## agentweb compare|name="agentweb compare"')

@@ -84,6 +84,8 @@ def settle(future: Future[T], work: Callable[[], T]) -> None:
     except StopIteration as error:  # asyncio cannot hand it on, and would leave the caller waiting
         future.set_exception(RuntimeError(f"raised {error!r}"))
     except SystemExit as error:  # raised in a task, it would stop the whole event loop
-        future.set_exception(RuntimeError(f"tried to exit the process: {error}"))
+        failure = RuntimeError(f"tried to exit the process: {error}")
+        failure.__cause__ = error
+        future.set_exception(failure)
     except BaseException as error:
         future.set_exception(error)

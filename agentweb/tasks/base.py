@@ -112,7 +112,7 @@ class CorpusTask(BaseTask):
         wanted = {name for example in dataset.examples for name in example.gold.get("relevance", ())}
         present = catalog.titles(wanted)
         absent = [] if present is None else sorted(wanted - present.keys())
-        if absent and not present and self.info.answer == "ranking":
+        if absent and not present and self.info.answer == "ranking" and len(dataset.examples) > 1:
             raise UserError(
                 f"The corpus has none of the {counted(absent, 'gold id')}, so every stack would score 0. Check "
                 "corpus.path, and that both spell ids alike. In a folder of pages, an id is a path such as help/a.md."

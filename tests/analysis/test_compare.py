@@ -37,8 +37,7 @@ def test_compare_is_a_regression_gate(run, models, capsys):
         ("s", "s", "--max-regressions", "0"): 0,
         ("old", "new"): 1,
         ("new", "old"): 0,
-        ("s:0", "old:0"): 0,
-        ("s:0", "old:0", "--max-regressions", "0"): 3,  # 60 samples have gone
+        ("s:0", "old:0"): 3,  # 60 samples have gone
         ("s:0", "s:nonsense"): 2,
         ("s:0", "s:1", "--metric", "f2"): 2,
         ("nothing.json", "s"): 2,

@@ -42,7 +42,7 @@ def test_a_report_is_the_same_each_time_and_can_span_sweeps(run, models):
     run(*models("p60,p20"), "name=b")
     assert main(["report", "a", "b"]) == 0
     together = agentweb.Results.load(Path("outputs/reports/a+b"))
-    assert "a: model.name=p90" in page_text(together) and "beats all 2 others" in together.verdict
+    assert "a: model.name=p90" in page_text(together) and "beats all 3 others" in together.verdict
 
 
 def test_a_leading_equals_sign_stays_text_in_csv():

@@ -223,7 +223,7 @@ def test_a_search_service_that_is_down_is_no_score_of_zero(run, serve, hosted):
 
 
 def test_med_gives_the_reference_ndcg_and_routing_keeps_it_with_few_sites(run):
-    sweep = ("corpus=files", f"corpus.path={shared_data('med')}", "corpus.sites=50", "task.limit=null")
+    sweep = ("corpus=files", f"corpus.path={shared_data('med')}", "corpus.sites=50", "corpus.passages=false")
     cells = run(*sweep, "strategy=classic_ir,routed", "strategy.agent=false").cells
     assert cells["ndcg_at_10"][0] == pytest.approx(0.7875, abs=0.002)
     assert cells["ndcg_at_3"][1] >= 0.97 * cells["ndcg_at_3"][0] and cells["sites_contacted"][1] <= 3

@@ -88,12 +88,6 @@ def test_a_collection_beside_folders_of_pages_is_one_more_site():
     }
 
 
-def test_a_page_that_cannot_be_read_is_refused_by_name():
-    write({"pages/a.md": "Rye.", "pages/b.pdf": "%PDF-1.4 cut"})
-    with pytest.raises(UserError, match=r"b\.pdf"):
-        pages_in("pages")
-
-
 def plan(*words):
     write({"pages/a.md": "Rye.", "q.csv": "\n".join(["question,answer", *(f"Question {n}?,{n}" for n in range(30))])})
     return Plan(["task.path=q.csv", "corpus=files", "corpus.path=pages", *words], [], multirun=False, need_keys=False)

@@ -10,7 +10,7 @@ import yaml
 
 from agentweb.core import schemas
 from agentweb.core.text import cut_middle
-from agentweb.models.gateway import requests
+from agentweb.models.gateway import context
 from agentweb.protocols.direct import Direct
 from agentweb.system.loading import locate
 from tests import scripted_endpoint
@@ -123,7 +123,7 @@ def framework(request):
 def our_faults(framework, monkeypatch):
     """Each part of the harness fails on the row that is named for it."""
     adapter = locate(yaml.safe_load((ROOT / f"conf/framework/{framework}.yaml").read_text())["_target_"], "framework")
-    real_run, real_fit, real_violation, real_connect = adapter.run, requests.fit, schemas._violation, Direct.connect
+    real_run, real_fit, real_violation, real_connect = adapter.run, context.fit, schemas._violation, Direct.connect
 
     async def run(self, agent, message, llm):
         row = row_of(message)
@@ -159,7 +159,7 @@ def our_faults(framework, monkeypatch):
         return replace(service, tools=tuple(map(across, service.tools)))
 
     monkeypatch.setattr(adapter, "run", run)
-    monkeypatch.setattr(requests, "fit", fit)
+    monkeypatch.setattr(context, "fit", fit)
     monkeypatch.setattr(schemas, "_violation", violation)
     monkeypatch.setattr(Direct, "connect", connect)
 

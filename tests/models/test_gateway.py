@@ -31,7 +31,7 @@ def test_requests_follow_each_providers_rules(run, serve, questions):
     reasoning = last_request("model=gpt5_mini", "model.thinking=true")
     assert {"temperature", "max_tokens"}.isdisjoint(reasoning)
     assert (reasoning["max_completion_tokens"], reasoning["reasoning_effort"]) == (8192, "medium")
-    mistral = last_request("model=mistral")
+    mistral = last_request("model=mistral_7b_v01")
     assert [message["role"] for message in mistral["messages"]] == ["user", "assistant", "user"]
     assert "tools" not in mistral and "tools" not in last_request("model=ollama")
     assert last_request("model=anthropic")["tool_choice"] == "none"

@@ -17,7 +17,7 @@ from tests.support import ROOT, only_cell, options
 
 KEY = "sk-canary-0123456789"
 PROVIDERS_KEYS = ("HF_TOKEN", "OPENAI_API_KEY", "ANTHROPIC_API_KEY", "GEMINI_API_KEY", "OPENROUTER_API_KEY")
-HOSTED = [name for name in options("model") if name not in ("endpoint", "azure")]
+HOSTED = [name for name in options("model") if name not in ("endpoint", "azure", "mistral")]  # the last is ministral
 CURRENT = ["ministral", "qwen", "gpt6_luna", "gpt6_terra", "claude_haiku", "anthropic", "gemini3_flash", "openrouter"]
 
 
@@ -83,12 +83,12 @@ def test_a_run_on_a_model_that_is_gone_says_at_once_what_to_use(run, serve, ques
     sweep = (*elsewhere, "model.provider.host=127.0.0.1")
     judge = ("judge=gpt5_mini", f"judge.provider.url={server.url}", "judge.provider.host=127.0.0.1")
     with pytest.raises(agentweb.UserError, match=r"no longer serves mistralai/Mistral-7B.*model=ministral.*serve=vllm"):
-        run(*sweep, "model=qwen,mistral")
+        run(*sweep, "model=qwen,mistral_7b_v01")
     with pytest.raises(agentweb.UserError, match=r"gpt-5-mini on 2026-12-11. Use judge=gpt6_terra"):
         run(*sweep, "model=qwen", *judge)
     assert server.requests == []
-    assert run(*sweep, "model=qwen,ministral").complete
-    assert run(*elsewhere, "model=mistral").complete  # another server may well have it
+    assert run(*sweep, "model=qwen,mistral").complete
+    assert run(*elsewhere, "model=mistral_7b_v01").complete  # another server may well have it
 
 
 def test_a_sweep_on_a_model_that_has_gone_since_still_resumes(run, serve, questions, keys):
@@ -122,7 +122,8 @@ def test_cached_tokens_have_their_own_list_price(run, questions, keys):
 def test_a_list_price_goes_by_the_address_the_replys_model_and_the_prompts_length():
     def cost(url, name, revision=None, tokens=1000):
         usage = {"input_tokens": tokens, "output_tokens": 0}
-        return listed_cost(Endpoint(Model(base_url=url, name=name)), usage, revision)
+        origin = {"revision": revision} if revision else {}
+        return listed_cost(Endpoint(Model(base_url=url, name=name)), usage, origin).get("cost_usd")
 
     assert cost("https://api.openai.com/v1", "gpt-6-luna") == pytest.approx(1000 * 0.1 / 1e6)
     assert cost("https://api.openai.com/v1", "gpt-6-luna", tokens=300_000) == pytest.approx(300_000 * 0.2 / 1e6)

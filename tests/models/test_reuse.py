@@ -145,7 +145,7 @@ def test_the_budget_counts_what_is_paid_and_the_plan_says_when_reuse_would_help(
 
     def said(*more):
         plan, lines = Plan([*sweep, *more], [], multirun=True, need_keys=False), []
-        ledger = Ledger(Path("outputs"), 2)
+        ledger = Ledger(plan)
         ledger.read(plan.cells)
         show_plan(plan, ledger, lines.append)
         return "\n".join(lines), ledger
@@ -155,7 +155,7 @@ def test_the_budget_counts_what_is_paid_and_the_plan_says_when_reuse_would_help(
     for more in (["protocol=standard,mcp_prompt"], ["model.name=a,b"], [WIRES, "reuse_calls=true"]):
         assert "reuse_calls" not in said(*more)[0]
     results = run(*sweep, WIRES, "reuse_calls=true")
-    assert said(WIRES)[1].spend.tokens == results.summary["reuse"]["paid"]["tokens"]
+    assert said(WIRES)[1].account.total.tokens == results.summary["reuse"]["paid"]["tokens"]
 
 
 def test_a_damaged_or_later_file_of_replies_is_named(run, serve, questions):

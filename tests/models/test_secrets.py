@@ -46,7 +46,7 @@ def with_keys(server, questions, monkeypatch):
             "model.api_key_env=MY_KEY",
             "model.headers.X-Gateway=Bearer ${oc.env:MY_HEADER}",
             "model.query.key=${oc.env:MY_QUERY}",
-            "model.extra_body.a.b=${oc.env:MY_BODY}",
+            "model.extra_body.a.token=${oc.env:MY_BODY}",
             f"model.extra_body.api_key={canaries['SHELL_KEY']}",
             *server.model("judge"),
             "judge.base_url=${oc.env:MY_WHOLE}",

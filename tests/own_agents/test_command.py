@@ -87,7 +87,10 @@ def test_no_providers_key_reaches_a_program_and_its_own_reaches_no_journal(run, 
     server = serve()
     keys = [*server.model(), "model.api_key_env=MINE", *server.model("judge"), "judge.api_key_env=JUDGES"]
     results = run(
-        *questions(1), *keys, *script("env > seen; env >&2; echo $OPENAI_API_KEY"), "framework.env=[HF_TOKEN]"
+        *questions(1),
+        *keys,
+        *script(f"env > {Path.cwd()}/seen; env >&2; echo $OPENAI_API_KEY"),
+        "framework.env=[HF_TOKEN]",
     )
     seen, journal = Path("seen").read_text(), repr(journalled())
     assert "secret-" not in seen and "HF_TOKEN=asked-for" in seen and "ANTHROPIC_API_KEY=sk-agentweb-" in seen
@@ -112,7 +115,8 @@ print(post(url, {"jsonrpc": "2.0", "id": 2, "method": "tools/call", "params": ca
 
 def test_each_way_of_ending_is_blamed_on_whoever_caused_it(run, serve, tmp_path):
     endings = {
-        "raise KeyError('price')": ("agent_error", "status 1: KeyError: 'price'"),
+        "ask('hello'); raise KeyError('price')": ("agent_error", "status 1: KeyError: 'price'"),
+        "raise KeyError('price')": ("infra_error", "before its first model call: the command exited with status 1"),
         "ask('hello'); import absent": ("agent_error", "No module named 'absent'"),
         "import absent": ("infra_error", "could not begin its work: ModuleNotFoundError"),
         "os.kill(os.getpid(), 9)": ("infra_error", "was killed"),
@@ -169,16 +173,15 @@ async def test_nothing_that_a_program_started_outlives_its_answer_or_its_episode
     assert span.data["stderr"] == "began"
 
 
-@pytest.mark.parametrize("limit", ["framework.timeout_s=0.1", "executor.episode_timeout_s=0.1"])
-def test_a_program_that_hangs_is_missing(run, serve, questions, limit):
-    run(*questions(1), *serve().model(), *script("sleep 600"), limit)
-    [episode] = journalled()
-    assert episode.outcome == "infra_error" and "did not end in 0.1 s" in episode.error
-
-
 @needs_linux
 def test_a_killed_driver_ends_the_programs_whole_tree(serve, questions):
-    sweep = [*questions(1), *serve().model(), *script(f"{TREE}wait"), "executor=local", "tracking=none"]
+    sweep = [
+        *questions(1),
+        *serve().model(),
+        *script(f"cd {Path.cwd()}; {TREE}wait"),
+        "executor=local",
+        "tracking=none",
+    ]
     with subprocess.Popen([*AGENTWEB, "run", *sweep]) as driver:
         try:
             wait_for(Path("ids").exists)

@@ -18,6 +18,10 @@ RIDDLES = """
             return Brief("Answer with a number.", sample.input["question"])
 
     class Length:
+        from agentweb.plugin import Metric
+
+        declared_metrics = {{"length": Metric("lower", 0, 100)}}
+
         async def score(self, episode, gold, judge):
             return {{"length": len(episode.answer)}}
 """

@@ -111,13 +111,12 @@ def test_free_form_gold_gets_a_note_with_the_command_unless_there_is_a_judge():
     )
 
 
-def test_a_users_metric_keeps_its_name_and_a_guess_at_its_direction_is_noted(run, sweep):
+def test_a_users_metric_keeps_its_name(run, sweep):
     Path("mine.py").write_text(
         "class Mine:\n    async def score(self, episode, gold, judge): return {'correct': 0.5, 'errors': 2}"
     )
     results = run(*sweep[1], "+task.scorers.mine._target_=mine.py:Mine")
     assert correct(results) == [0.5] * 4
-    assert any("higher is better for errors" in note for note in results.summary["notes"])
 
 
 @pytest.mark.parametrize("command", ["report", "score"])

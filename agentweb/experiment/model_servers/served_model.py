@@ -122,11 +122,10 @@ class ServedModel:
             ways.append("add serve=vllm, to run it on your own GPUs")
         if model.ollama:
             ways.append("add serve=ollama, to run it in Ollama on this machine, with no key")
-        if not model.open_weights:
-            ways.append(f"set {key}.base_url=http://HOST:PORT/v1, to use your own OpenAI-compatible server")
-            ways.append(f"choose {key}=smol, a small model that runs on this machine with no key")
+        lines = "\n  ".join([f"{model.name} needs a key, and {model.key_env} is not set. Do one of these:", *ways])
         raise UserError(
-            "\n  ".join([f"{model.name} needs a key, and {model.key_env} is not set. Do one of these:", *ways])
+            f"{lines}\nYou can also name your own server in {key}.base_url, or choose {key}=smol, a small model that "
+            "runs on this machine with no key."
         )
 
 

@@ -46,7 +46,7 @@ def identity_of(behaviour: Json, output_dir: Path) -> str:
     """A cell's identity. Release 0.1.0 hashed the values, and a journal that it began so stays in use."""
     names = variables(behaviour)
     if names and names <= os.environ.keys():
-        released = digest(revealed(behaviour))
+        released = digest(revealed({key: value for key, value in behaviour.items() if key != "variables"}))
         if episodes_file(output_dir, released).exists():
             return released
     return digest(behaviour)

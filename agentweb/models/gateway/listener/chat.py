@@ -17,7 +17,7 @@ from agentweb.models.gateway.listener.translation import (
 _PASSED = ("tool_choice", "parallel_tool_calls", "response_format", "stop")
 FIELDS = Fields(
     translated={"model", "messages", "tools", "stream", "stream_options", *_PASSED},
-    refused={"audio", "functions", "function_call", "web_search_options", "moderation", "prompt"}
+    refused={"audio", "functions", "function_call", "web_search_options", "moderation", "prompt", "own_model"}
     # Other servers' ways to constrain a reply, to continue one, or to search.
     | {"guided_json", "guided_regex", "guided_choice", "guided_grammar", "structured_outputs", "grammar"}
     | {"json_schema", "regex", "ebnf", "chat_template", "documents", "plugins", "search_parameters", "data_sources"},

@@ -20,7 +20,7 @@ from agentweb.models.gateway.listener.translation import (
 FIELDS = Fields(
     translated={"model", "messages", "system", "tools", "tool_choice", "stop_sequences", "stream"}
     | {"output_config.format", "output_format", "context_management.edits"},
-    refused={"mcp_servers", "container", "prefill", "thread", "resumption", "compaction"},
+    refused={"mcp_servers", "container", "prefill", "thread", "resumption", "compaction", "output_config.task_budget"},
     defaults={},
     groups=("output_config", "context_management"),
 )

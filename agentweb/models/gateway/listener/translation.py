@@ -35,7 +35,7 @@ class Fields:
         """The names of the fields that are set aside."""
         set_aside = []
         for name, value in body.items():
-            if name in self.translated or value in (None, [], {}) or value == self.defaults.get(name):
+            if name in self.translated or value in (None, []) or value == self.defaults.get(name):
                 continue
             if name in self.refused or name in self.defaults:
                 raise UntranslatableError(f"the field `{name}`")
