@@ -2,6 +2,7 @@
 
 import json
 import shutil
+import time
 from pathlib import Path
 
 import pytest
@@ -116,6 +117,15 @@ def test_an_overflow_in_any_words_is_shortened_and_a_full_server_is_asked_again(
     assert only_cell(run("task=custom", "task.path=rows.jsonl", *server.model()))["metrics"]["correct"] == 1
     first, second = (request["messages"][-1]["content"] for request in server.requests)
     assert (len(second) < len(first)) == is_shortened
+
+
+def test_time_in_a_servers_queue_is_not_the_stacks(run, serve, questions):
+    def after_a_wait(_):
+        time.sleep(1)
+        return said("42", timings={"prompt_ms": 30, "predicted_ms": 20})
+
+    [episode] = run(*questions(1), *serve(refuse=after_a_wait).model()).episodes.itertuples()
+    assert episode.model_time_s == pytest.approx(0.05, abs=0.04) and episode.wait_time_s > 0.9
 
 
 def test_a_model_that_repeats_itself_on_responses_gets_each_reasoning_back_once(run):

@@ -15,7 +15,7 @@ from agentweb.models.gateway import context
 from agentweb.models.gateway.apis.chat import without_native
 from agentweb.models.gateway.refusals import ContextOverflowError, TooMuchRoomError
 from agentweb.models.gateway.sender import Sender
-from agentweb.models.gateway.upstream import Answer
+from agentweb.models.gateway.upstream import WORKED_S, Answer
 from agentweb.models.reuse.canonical import request_key
 from agentweb.models.reuse.reuser import Attempt
 from agentweb.system.net import TransientError, retrying
@@ -137,12 +137,16 @@ class Call:
             self.span.data["wait_s"] = round(sent_at - self.span.start_s, 6)
 
         try:
-            return await self.sender.attempt(self.endpoint, body, sending, asks_for_room=asks_for_room)
+            answer = await self.sender.attempt(self.endpoint, body, sending, asks_for_room=asks_for_room)
         except (TransientError, asyncio.CancelledError) as error:
             if sent_at is not None and (isinstance(error, asyncio.CancelledError) or error.cut_short):
                 limit = body.get(self.endpoint.model.max_tokens_field, context.ROOM_TO_THINK)
                 self._lost(*spend.estimate_unanswered(context.size_of(body), self.trace.now() - sent_at, limit))
             raise
+        if WORKED_S in answer.origin:
+            idle_s = self.trace.now() - self.span.start_s - answer.origin[WORKED_S]
+            self.span.data["wait_s"] = round(max(self.span.data["wait_s"], idle_s), 6)
+        return answer
 
     def _lost(self, read: int, written: int) -> None:
         """Tokens that were probably paid for, and gave no answer."""

@@ -16,6 +16,7 @@ from agentweb.models.prices import tier_of
 from agentweb.models.settings import Model
 from agentweb.system.net import Reply, TransientError, fetch
 
+WORKED_S = "server_worked_s"
 _WRITTEN = ("tool_calls", "reasoning_content", "reasoning")
 
 
@@ -86,11 +87,20 @@ def _answer(reply: Reply, endpoint: Endpoint) -> Answer:
     }
     origin = {key: value for key, value in named.items() if value and isinstance(value, str)}
     origin |= tier_of(completion, completion.get("usage") or {}, endpoint.model.extra_body)
+    origin |= _time_at_work(completion)
     if endpoint.weights:
         origin["weights"] = endpoint.weights
     if origin.get("revision") == endpoint.model.name:
         del origin["revision"]
     return Answer(choice["message"], choice.get("finish_reason"), usage_of(completion), origin)
+
+
+def _time_at_work(completion: Json) -> Json:
+    """llama.cpp and Groq say how long they worked on a request. The rest of its time was spent in their queues."""
+    timings, usage = completion.get("timings") or {}, completion.get("usage") or {}
+    if "predicted_ms" in timings:
+        return {WORKED_S: (timings.get("prompt_ms", 0) + timings["predicted_ms"]) / 1000}
+    return {WORKED_S: usage["total_time"]} if "queue_time" in usage and "total_time" in usage else {}
 
 
 def _check_for_error(holder: Json, reply: Reply, endpoint: Endpoint) -> None:
