@@ -75,7 +75,8 @@ def by_level(merits: Merits, levels: pd.Series) -> Merits:
     worst, best = (
         np.array([table[rows][:, given].mean(axis=0) for rows in members]) for table in (merits.worst, merits.best)
     )
-    return replace(merits, worst=worst, best=best, sites=None if merits.sites is None else merits.sites[given])
+    sites, sure = None if merits.sites is None else merits.sites[given], merits.sure and by_level(merits.sure, levels)
+    return replace(merits, worst=worst, best=best, sites=sites, sure=sure)
 
 
 def axis_test(levels: Merits) -> float:

@@ -1,14 +1,34 @@
-"""What a group's verdict rests on besides its scores: missing episodes, an assumed range, and people's labels."""
+"""What a verdict rests on besides its scores: missing episodes, loose matches, an assumed range, people's labels."""
+
+from dataclasses import replace
 
 import numpy as np
 
+from agentweb.analysis.contest import ruled_out
 from agentweb.analysis.groups import Group
 from agentweb.analysis.wording import listed
 from agentweb.core.text import plural
 
 
 def caveats(group: Group) -> list[str]:
-    return [line for line in (_labels(group), group.scale.assumption(group.metric), _missing(group)) if line]
+    return [
+        line for line in (_labels(group), group.scale.assumption(group.metric), _missing(group), _unsure(group)) if line
+    ]
+
+
+def _unsure(group: Group) -> str | None:
+    """Only where it is what keeps a stack from being beaten."""
+    if not group.merits.sure:
+        return None
+    spared = set(ruled_out(replace(group.merits, sure=None), group.ranking[0])) & set(group.best)
+    if not spared:
+        return None
+    names = listed([group.cells[row]["name"] for row in sorted(spared)])
+    return (
+        f"{names} would be beaten, but that rests on answers that match their gold only loosely "
+        f"({int(group.unsure[group.ranking[0]]):,} of the leader's). "
+        "A judge can settle it: agentweb score NAME judge=MODEL."
+    )
 
 
 def _labels(group: Group) -> str | None:

@@ -50,7 +50,8 @@ def _outbet(merits: Merits, alpha: float) -> np.ndarray:
     wealth = _wealth(merits)
     # Holm's method for e-values: every set of rows that holds this one must have a mean wealth of 1 / alpha.
     lacking = np.maximum(1 / alpha - wealth, 0).sum(axis=0)
-    return np.asarray((wealth >= 1 / alpha + lacking).any(axis=1))
+    is_out = np.asarray((wealth >= 1 / alpha + lacking).any(axis=1))
+    return is_out & _outbet(merits.sure, alpha) if merits.sure else is_out
 
 
 def _wealth(merits: Merits) -> Values:

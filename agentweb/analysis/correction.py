@@ -37,4 +37,4 @@ def corrected(merits: Merits, grid: Grid, errors: Values) -> Merits:
     # With one trial, an error can only lead away from the score that it corrects.
     reach = stands_for.max() - 1 if grid.planned.max() == 1 else stands_for.max()
     overshoot = float(reach) * merits.scale.width
-    return replace(merits, worst=merits.worst + shift, best=merits.best + shift, overshoot=overshoot)
+    return replace(merits, worst=merits.worst + shift, best=merits.best + shift, overshoot=overshoot, sure=None)

@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 
 from agentweb.analysis.scored import FACTS, RATIOS, Rows, ScoredCell
 from agentweb.core.data import Json
+from agentweb.core.metrics import reason_column
 from agentweb.core.text import encodable
 
 
@@ -20,16 +21,18 @@ def episode_table(cells: Sequence[ScoredCell]) -> pd.DataFrame:
         del table["votes"]
     ratios = {name: table[a] / table[b].where(table[b] > 0) for name, (a, b) in RATIOS.items() if b in table}
     table = table.assign(**ratios)
-    for name, column in user_columns(cells).items():
-        table[column] = _one_type([value for cell in cells for value in _of_each_episode(cell, name)])
-    return table
+    samples = [columns for cell in cells for columns in _of_each_episode(cell)]
+    own = {column: _one_type([one.get(name) for one in samples]) for name, column in user_columns(cells).items()}
+    return pd.concat([table, pd.DataFrame(own, index=table.index)], axis=1) if own else table
 
 
 def user_columns(cells: Sequence[ScoredCell]) -> dict[str, str]:
     """What the table calls each of the user's columns: by its own name, unless one of ours has that."""
     taken = {"cell", "cell_name", *FACTS, *RATIOS}
     for cell in cells:
-        taken.update(cell.labels, cell.settings, cell.declared, cell.rows.figures)
+        taken.update(
+            cell.labels, cell.settings, cell.declared, cell.rows.figures, map(reason_column, cell.rows.reasons)
+        )
     names = dict.fromkeys(name for cell in cells for columns in cell.columns for name in columns)
     return {name: f"sample.{name}" if name in taken else name for name in names}
 
@@ -38,9 +41,9 @@ def _tried(rows: Rows) -> NDArray[np.intp]:
     return np.flatnonzero([outcome is not None for outcome in rows.facts["outcome"]])
 
 
-def _of_each_episode(cell: ScoredCell, name: str) -> list[object]:
-    trials = cell.rows.planned // len(cell.columns)
-    return [cell.columns[place // trials].get(name) for place in _tried(cell.rows)]
+def _of_each_episode(cell: ScoredCell) -> list[Json]:
+    trials = cell.rows.planned // max(len(cell.columns), 1)
+    return [cell.columns[place // trials] if cell.columns else {} for place in _tried(cell.rows)]
 
 
 def _one_type(values: list[object]) -> object:
@@ -61,6 +64,8 @@ def _cell_table(number: int, cell: ScoredCell) -> pd.DataFrame:
     for name in sorted(rows.figures, key=lambda name: name not in rows.scores):
         figures = rows.figures[name][tried]
         columns[name] = figures if name in rows.fractional or np.isnan(figures).any() else figures.astype(int)
+    for name, reasons in rows.reasons.items():
+        columns[reason_column(name)] = pd.array([_storable(reasons[place]) for place in tried], dtype="str")
     return pd.DataFrame(columns, index=range(len(tried)), copy=False)
 
 

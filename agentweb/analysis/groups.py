@@ -9,12 +9,13 @@ import pandas as pd
 
 from agentweb.analysis.contest import ruled_out
 from agentweb.analysis.correction import corrected, residuals
-from agentweb.analysis.grid import Grid
+from agentweb.analysis.grid import Grid, column_of
 from agentweb.analysis.merits import Merits
 from agentweb.analysis.scale import Scale, metric_of
 from agentweb.analysis.stats import ALPHA, Sites, Values
 from agentweb.analysis.student import MIN_SITES
 from agentweb.core.data import Json
+from agentweb.core.metrics import unsure_column
 
 
 @dataclass
@@ -81,7 +82,23 @@ class Group:
         grid = self.grid
         searched = any(cell.get("search") or cell.get("stopped") for cell in self.cells)
         sites = self.sites_of(grid.samples)
-        return Merits.of(grid.totals, grid.scored, grid.planned, self.scale, searched=searched, sites=sites)
+        merits = Merits.of(grid.totals, grid.scored, grid.planned, self.scale, searched=searched, sites=sites)
+        if not self.unsure.any():
+            return merits
+        worst = self.scale.sign * self.scale.merits[0]
+        sure = [
+            table.assign(**{self.metric: table[self.metric].mask(self._is_unsure(table), worst)})
+            for table in self.tables
+        ]
+        return merits.with_unsure(Grid.of(self.cells, sure, self.metric).totals, grid.totals, grid.planned)
+
+    @cached_property
+    def unsure(self) -> Values:
+        """For each row, how many of its scores rest on a guess."""
+        return np.array([self._is_unsure(table).sum() for table in self.tables])
+
+    def _is_unsure(self, table: pd.DataFrame) -> np.ndarray:
+        return np.asarray(column_of(table, unsure_column(self.metric)) == 1)
 
     @cached_property
     def residuals(self) -> Values:

@@ -1,7 +1,7 @@
 """The scores of several stacks on the same samples, and every bound that is drawn from them."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Self
 
 import numpy as np
@@ -29,6 +29,13 @@ class Merits:
     sites: Sites = None
     overshoot: float = 0.0
     """How far outside the scale a value may lie, once it is corrected by people's labels."""
+    sure: "Merits | None" = None
+    """The same with each unsure score counted as the worst, if there is any. A lead must hold there too."""
+
+    def with_unsure(self, sure_totals: Values, totals: Values, planned: Values) -> Self:
+        """`sure_totals` is what each sample's sum of scores would be."""
+        lost = self.scale.sign * (totals - sure_totals) / np.maximum(planned, 1)
+        return replace(self, sure=replace(self, worst=self.worst - lost, best=self.best - lost)) if lost.any() else self
 
     @classmethod
     def of(
@@ -75,7 +82,7 @@ class Merits:
             found[row] = max(found[row], student.tail(by))
         if self.scale.basis == "open":  # no surer than a sign test on which every sample agreed
             found = np.maximum(found, 0.5 ** (~np.isnan(leads)).sum(axis=1))
-        return found
+        return np.maximum(found, self.sure.p_ahead(firsts, seconds, by)) if self.sure and by >= 0 else found
 
     def least_lead(self, firsts: Rows, seconds: Rows, level: float) -> Values:
         """Lower bounds on each first row's mean minus its second's, each wrong with probability at most `level`."""

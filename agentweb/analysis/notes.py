@@ -93,9 +93,9 @@ def _calls_as_text(cells: Cells) -> Iterator[str]:
     models = {cell.labels["model"] for cell in cells if _total([cell], "tool_calls_as_text")}
     if models:
         yield (
-            f"{', '.join(sorted(models))} wrote tool calls as plain text, so they were not run. The server "
-            "probably has no tool parser for it (vLLM: --enable-auto-tool-choice --tool-call-parser). "
-            "Or set model.tool_calls=prompted."
+            f"{', '.join(sorted(models))} wrote tool calls as plain text, so they were not run. If its server has no "
+            "tool parser for it, give it one (vLLM: --enable-auto-tool-choice --tool-call-parser), "
+            "or set model.tool_calls=prompted."
         )
 
 

@@ -10,9 +10,11 @@ from numpy.typing import NDArray
 from agentweb.analysis.reuse import SharedReplies
 from agentweb.analysis.visits import Visits
 from agentweb.core.data import Json
-from agentweb.core.metrics import Metric
+from agentweb.core.metrics import Metric, reason_of
+from agentweb.core.redaction import redacted
 
 FACTS = ("sample_id", "trial", "stratum", "outcome", "answer", "error", "score_error", "key", "sample", "votes")
+_LONGEST_REASON = 2000
 
 
 class Rows:
@@ -26,6 +28,8 @@ class Rows:
         self.figures: dict[str, NDArray[np.float64]] = {}
         self.scores: dict[str, None] = {}
         """The names of the task's own figures. The others are of effort."""
+        self.reasons: dict[str, list[str | None]] = {}
+        """By the name of a score."""
         self.unknown: set[str] = set()
         """Figures that apply to some episode, and are not known for it."""
         self.fractional: set[str] = set()
@@ -51,8 +55,14 @@ class Rows:
                 self.unknown.add(name)
             else:
                 self.figures[name][place] = value
-                if type(value) is float:
+                if isinstance(value, float):
                     self.fractional.add(name)
+        for name, score in scores.items():
+            reason = reason_of(score)
+            if reason:
+                if name not in self.reasons:
+                    self.reasons[name] = [None] * self.planned
+                self.reasons[name][place] = redacted(str(reason))[:_LONGEST_REASON]
 
     def forget(self, names: Iterable[str]) -> None:
         """Make figures unknown for every episode."""

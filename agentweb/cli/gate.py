@@ -12,6 +12,7 @@ from agentweb.analysis.gate import Gate
 from agentweb.analysis.gate_text import junit_text, markdown_text, terminal_text
 from agentweb.analysis.results import Results
 from agentweb.analysis.sides import Side
+from agentweb.cli.terminal import say
 from agentweb.cli.watching import output_dir_of
 from agentweb.core.errors import UserError
 from agentweb.core.samples import Sample
@@ -33,7 +34,7 @@ def compare(arguments: Namespace) -> int:
     before, after = _side(arguments.before, output_dir), _side(arguments.after, output_dir)
     pairs, unmatched = compare_sides(before, after, arguments.metric, arguments.margin)
     gate = Gate(pairs, unmatched, arguments.margin, arguments.strict, arguments.max_regressions, after.unfinished)
-    print(terminal_text(gate))
+    say(terminal_text(gate))
     if arguments.junit:
         _write(arguments.junit, junit_text(gate))
     if arguments.markdown:
@@ -49,9 +50,7 @@ def baseline(arguments: Namespace) -> int:
         raise UserError(f"The last run of {side.name} ended with: {side.unfinished}\nRun it again, and then this.")
     missing = sum(cell["missing"] + cell["missing_scores"] for cell in side.cells)
     if missing and _has_content(path):
-        print(
-            f"{missing:,} episodes or scores of {side.name} are missing, so {path} is left as it is.", file=sys.stderr
-        )
+        say(f"{missing:,} episodes or scores of {side.name} are missing, so {path} is left as it is.", file=sys.stderr)
         return 1
 
     text = baseline_text(side, arguments.metric)
@@ -60,9 +59,9 @@ def baseline(arguments: Namespace) -> int:
     else:
         _write(path, text)
     episodes = sum(cell["scored"] for cell in side.cells)
-    print(f"Wrote {arguments.to}: {plural(len(side.cells), 'cell')}, {plural(episodes, 'episode')}.")
+    say(f"Wrote {arguments.to}: {plural(len(side.cells), 'cell')}, {plural(episodes, 'episode')}.")
     if missing:
-        print(f"Warning: {missing:,} episodes or scores are missing, so no gate will pass against it.", file=sys.stderr)
+        say(f"Warning: {missing:,} episodes or scores are missing, so no gate will pass against it.", file=sys.stderr)
     return 1 if missing else 0
 
 

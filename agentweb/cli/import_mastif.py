@@ -11,6 +11,7 @@ from agentweb.core.data import Json
 from agentweb.core.errors import UserError, describe
 from agentweb.environments.built_in import ON_THE_WEB, STATELESS
 from agentweb.experiment.planning.compose import CONF
+from agentweb.experiment.planning.yaml_limits import check_size
 from agentweb.files.columns import plain_name
 from agentweb.files.text import read_text
 from agentweb.strategies.workflow import GIVEN, PLACEHOLDER
@@ -39,6 +40,7 @@ class Importer:
 
     def write(self) -> Path:
         try:
+            check_size(self._source)
             given = yaml.safe_load(read_text(self._source))
             preset = self._preset(given)
         except (yaml.YAMLError, LookupError, TypeError, AttributeError) as error:

@@ -11,6 +11,7 @@ from agentweb.analysis.labels import Drawn, draw, read_labels, write_labels
 from agentweb.analysis.scale import Scale
 from agentweb.cli.gate import current_results, question_of
 from agentweb.cli.table import show_results
+from agentweb.cli.terminal import say
 from agentweb.cli.watching import output_dir_of
 from agentweb.core.data import Json
 from agentweb.core.errors import UserError
@@ -48,7 +49,7 @@ def label(arguments: Namespace) -> int:
     )
     scale = groups[0].scale
     command = shlex.join(["agentweb", "label", arguments.name, "--read", str(arguments.to), *arguments.overrides])
-    print(
+    say(
         f"Wrote {plural(count, 'answer')} to {arguments.to}. Under label, write yes, no, or a score "
         f"from {scale.low:g} to {scale.high:g}. Go from the top, and skip none.\nThen: {command}"
     )

@@ -12,6 +12,7 @@ from importlib.metadata import version
 from pathlib import Path
 
 from agentweb.cli import hydra_flags, result_commands
+from agentweb.cli.terminal import say
 from agentweb.core.errors import UserError
 from agentweb.system.garbage import collecting_rarely
 
@@ -108,10 +109,10 @@ def main(argv: Sequence[str] | None = None) -> int:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # or Python's last flush complains
         return 141
     except (UserError, OSError) as error:
-        print(f"agentweb: {error}", file=sys.stderr)
+        say(f"agentweb: {error}", file=sys.stderr)
         return 2
     except KeyboardInterrupt:
-        print("\nStopped. Finished work is kept: the same command resumes.", file=sys.stderr, flush=True)
+        say("\nStopped. Finished work is kept: the same command resumes.", file=sys.stderr)
         sys.stdout.flush()
         # All is closed by now. A framework's threads may still run, and would abort an orderly shutdown.
         os._exit(130)
@@ -127,7 +128,7 @@ class _Stderr(logging.Handler):
     def emit(self, record: logging.LogRecord) -> None:
         # Looked up each time: a progress bar swaps it to print above itself.
         label = "Warning: " if record.levelno >= logging.WARNING else ""
-        print(f"{label}{record.getMessage()}", file=sys.stderr, flush=True)
+        say(f"{label}{record.getMessage()}", file=sys.stderr)
 
 
 def _show_progress() -> None:

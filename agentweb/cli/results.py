@@ -3,6 +3,7 @@
 from argparse import Namespace
 
 from agentweb.cli.table import show_results
+from agentweb.cli.terminal import say
 from agentweb.cli.watching import output_dir_of
 from agentweb.experiment import api
 from agentweb.experiment.results.losses import check_journals_are_here
@@ -32,5 +33,5 @@ def export(arguments: Namespace) -> int:
     sweep = Sweep.load(output_dir_of(arguments.overrides), arguments.name)
     check_journals_are_here(sweep)
     for path in write_trec(sweep, arguments.to or sweep.folder / "trec"):
-        print(path)
+        say(path)
     return 0

@@ -12,6 +12,7 @@ from agentweb.analysis.transcript import Step, fields_of, first_prompt, question
 from agentweb.cli.terminal import print_table, say
 from agentweb.cli.watching import say_problems, watched
 from agentweb.core.errors import UserError, suggest
+from agentweb.core.metrics import reason_of
 from agentweb.core.samples import Example
 from agentweb.core.state import explain
 from agentweb.core.text import cut_middle, plural
@@ -100,6 +101,9 @@ def _show_episode(title: str, episode: Episode, example: Example, scores: Scores
     if differences:
         _block("differs from the gold", "\n".join(differences), 0, whole=whole)
     _block("scores", ", ".join(f"{name} {value:.3f}" for name, value in scores.items()) or "none", 0, whole=True)
+    for name, value in scores.items():
+        if reason_of(value):
+            _block(f"reason for {name}", str(reason_of(value)), 0, whole=whole)
 
 
 def _block(title: str, text: str, depth: int, *, whole: bool) -> None:

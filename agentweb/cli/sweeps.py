@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from agentweb import parts
+from agentweb.cli.terminal import say
 from agentweb.core.corpus import CorpusSource
 from agentweb.core.data import Json
 from agentweb.core.errors import UserError
@@ -44,7 +45,7 @@ def rerun(arguments: Namespace) -> int:
     given = {key_of(override): override.partition("=")[2] for override in arguments.overrides}
     folder = find(arguments.name, Path(given["output_dir"]) if "output_dir" in given else None)
     then = record.load(folder)
-    print(f"Made on {then['made_at'][:10]} by: {then['command']}")
+    say(f"Made on {then['made_at'][:10]} by: {then['command']}")
     if arguments.check:
         return 1 if _planned_again(folder, then, arguments)[1] else 0
     output_dir = Path(given["output_dir"]) if "output_dir" in given else folder.resolve().parent.parent
@@ -59,10 +60,10 @@ def _planned_again(folder: Path, then: Json, arguments: Namespace) -> tuple[Plan
         again = plan_again(folder, arguments.overrides, arguments.config_dir, need_keys=not arguments.check)
     except UserError:
         for path in gone(then["inputs"]):
-            print(f"Input {path} is not here. It first ran in {then['working_folder']}.", flush=True)
+            say(f"Input {path} is not here. It first ran in {then['working_folder']}.")
         raise
     found = changes(then, record.describe(again, then))
-    print("\n  ".join(["Changed since:", *found]) if found else "Nothing has changed since.", flush=True)
+    say("\n  ".join(["Changed since:", *found]) if found else "Nothing has changed since.")
     return again, found
 
 
@@ -78,9 +79,9 @@ def plan(arguments: Namespace) -> int:
     ledger.read(made.search.certain(made))
     with made.executor.cluster() as cluster:
         found = waves(made, made.cells, Servers(cluster, Path()))
-    show_plan(made, ledger, print, with_sample=True)
+    show_plan(made, ledger, say, with_sample=True)
     for number, cells in enumerate(found if len(found) > 1 else (), 1):
-        print(f"Wave {number} on the GPUs: {'; '.join(cell.name for cell in cells)}")
+        say(f"Wave {number} on the GPUs: {'; '.join(cell.name for cell in cells)}")
     return 0
 
 
@@ -95,12 +96,12 @@ def index(arguments: Namespace) -> int:
     for composed in Composer(arguments.config_dir).cells(overrides):
         source: CorpusSource = parts.build(composed.config.get("corpus"), "corpus")
         for note in source.catalog().notes:
-            print(f"Note: {note}")
+            say(f"Note: {note}")
         executor = executor_of(composed.config.get("executor"), sweep=False)
         if isinstance(executor, Ray) and isinstance(source, LocalCorpus):
-            print(source.build(partial(embed_on_ray, executor))["summary"])
+            say(source.build(partial(embed_on_ray, executor))["summary"])
         else:
-            print(source.build()["summary"])
+            say(source.build()["summary"])
     return 0
 
 
@@ -110,8 +111,8 @@ def import_mastif(arguments: Namespace) -> int:
     importer = Importer(arguments.file, arguments.to)
     preset = importer.write()
     for warning in importer.warnings:
-        print(f"Warning: {warning}")
-    print(f"Wrote {preset}. Next: agentweb plan --config-dir {shlex.quote(str(arguments.to))} +sweeps={importer.name}")
+        say(f"Warning: {warning}")
+    say(f"Wrote {preset}. Next: agentweb plan --config-dir {shlex.quote(str(arguments.to))} +sweeps={importer.name}")
     return 0
 
 
@@ -124,7 +125,7 @@ def serve(arguments: Namespace) -> int:
     limits = HostLimits(request_bytes=1 << 20, requests_per_s=arguments.rate, in_flight=256)
     listing = Listing(arguments.host, arguments.port, arguments.public_url, limits, agents=not arguments.no_agents)
     with suppress(KeyboardInterrupt):
-        serve_sites(arguments.overrides, arguments.config_dir, listing, lambda line: print(line, flush=True))
+        serve_sites(arguments.overrides, arguments.config_dir, listing, say)
     return 0
 
 

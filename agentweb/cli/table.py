@@ -12,6 +12,7 @@ from agentweb.analysis.results import Results
 from agentweb.analysis.scale import metric_of, sign_of
 from agentweb.cli.people import people_lines
 from agentweb.core.data import Json
+from agentweb.core.text import inert
 
 _ALSO = ("ndcg_at_10", "exact_match", "f1", "clarity", "insight", "cited_sources", "tcr", "element_accuracy")
 _EFFORT = {"model_calls": "calls", "tool_calls": "tools", "input_tokens": "tok in", "output_tokens": "tok out"}
@@ -27,11 +28,11 @@ def show_results(results: Results) -> int:
         console.print(_table(task, [cell for cell in cells if cell["task"] == task]))
     for lines in (group_lines(cells), people_lines(cells), results.verdict.splitlines()):
         if lines:  # wrapped by the terminal, so that a command in them can be copied
-            console.print(Text("\n".join(lines) + "\n"), soft_wrap=True)
+            console.print(_text("\n".join(lines) + "\n"), soft_wrap=True)
     for note in results.summary["notes"]:
-        console.print(Text(f"Note: {note}"), soft_wrap=True)
+        console.print(_text(f"Note: {note}"), soft_wrap=True)
     page = results.path / "report.html"
-    console.print(Text(f"Report: {page}" if page.exists() else f"Results: {results.path}"), soft_wrap=True)
+    console.print(_text(f"Report: {page}" if page.exists() else f"Results: {results.path}"), soft_wrap=True)
     return 0 if results.complete else 1
 
 
@@ -45,14 +46,14 @@ def _table(task: str, cells: list[Json]) -> Table:
     effort = {name: title for name, title in _EFFORT.items() if any(c["metrics"].get(name) for c in cells)}
     priced = any(cell["cost_usd"] for cell in cells)
     table = Table(
-        title=Text(f"{task}: means per episode"), title_justify="left", box=box.SIMPLE_HEAD, padding=(0, 1, 0, 0)
+        title=_text(f"{task}: means per episode"), title_justify="left", box=box.SIMPLE_HEAD, padding=(0, 1, 0, 0)
     )
     table.add_column("cell", overflow="fold")
     headings = ["scored", *scores, *effort.values(), "time s"]
     if priced:
         headings.append("total $")
     for heading in headings:
-        table.add_column(Text(heading), justify="right")
+        table.add_column(_text(heading), justify="right")
     ranked = [cell for cell in cells if main and main[0] in cell["metrics"]]
     ranked.sort(key=lambda cell: ("stopped" in cell, -_merit(cell, main[0])))
     for cell in [*ranked, *(cell for cell in cells if cell not in ranked)]:
@@ -62,7 +63,7 @@ def _table(task: str, cells: list[Json]) -> Table:
         row.append(_figure(metrics.get("convergence_time_s"), 2))
         if priced:
             row.append(_figure(cell["cost_usd"], 4))
-        table.add_row(Text(cell["name"]), *row)
+        table.add_row(_text(cell["name"]), *row)
     return table
 
 
@@ -76,3 +77,7 @@ def _merit(cell: Json, metric: str) -> float:
 
 def _figure(value: float | None, decimals: int) -> str:
     return "-" if value is None else f"{value:,.{decimals}f}"
+
+
+def _text(text: str) -> Text:
+    return Text(inert(text))

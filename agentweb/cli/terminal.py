@@ -1,22 +1,21 @@
 """Printing text that came from a model or a user's file, which must not act on the terminal."""
 
-import re
 from collections.abc import Iterable, Sequence
+from typing import TextIO
 
 from rich.cells import cell_len
 
-_CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
+from agentweb.core.text import inert
 
 
-def say(text: str) -> None:
-    """An escape code is shown as its spelling."""
-    print(_inert(text))
+def say(text: object, file: TextIO | None = None) -> None:
+    print(inert(str(text)), file=file, flush=True)
 
 
 def print_table(headings: Sequence[str] | None, rows: Iterable[Sequence[str]], text_columns: int = 1) -> None:
     """The first `text_columns` are set to the left and the others to the right. No line is folded, so grep works."""
     every_row = [headings, *rows] if headings else rows
-    table = [[_inert(" ".join(text.split())) for text in row] for row in every_row]
+    table = [[inert(" ".join(text.split())) for text in row] for row in every_row]
     widths = [max(map(cell_len, column)) for column in zip(*table, strict=True)]
     for row in table:
         padded = []
@@ -24,7 +23,3 @@ def print_table(headings: Sequence[str] | None, rows: Iterable[Sequence[str]], t
             gap = " " * (width - cell_len(text))
             padded.append(text + gap if place < text_columns else gap + text)
         print(f"  {'  '.join(padded)}".rstrip())
-
-
-def _inert(text: str) -> str:
-    return _CONTROL.sub(lambda found: f"\\x{ord(found[0]):02x}", text.replace("\r\n", "\n"))

@@ -12,6 +12,7 @@ from contextlib import closing, suppress
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
+from agentweb.cli.terminal import say
 from agentweb.cli.ui_guard import guard_until
 from agentweb.core.errors import UserError
 from agentweb.experiment.tracking import DATABASE, database_file, tracking_uri, without_credentials
@@ -21,7 +22,7 @@ from agentweb.system.children import leashed
 def ui(arguments: Namespace) -> int:
     uri, port = tracking_uri(), arguments.port
     if uri.startswith(("http://", "https://")):
-        print(f"MLFLOW_TRACKING_URI names a server, which has its own UI: {without_credentials(uri)}")
+        say(f"MLFLOW_TRACKING_URI names a server, which has its own UI: {without_credentials(uri)}")
         webbrowser.open(without_credentials(uri))
         return 0
     if not os.environ.get("MLFLOW_TRACKING_URI") and not Path(DATABASE).exists():
@@ -34,9 +35,9 @@ def ui(arguments: Namespace) -> int:
     _bring_up_to_date()
     token = secrets.token_hex(24)
     link = f"http://127.0.0.1:{port}/?token={token}"
-    print(f"The MLflow UI will be at this link in a few seconds. Ctrl-C stops it.\n  {link}")
+    say(f"The MLflow UI will be at this link in a few seconds. Ctrl-C stops it.\n  {link}")
     for number, name in _experiments():  # its sidebar leads to traces, and hides the table of runs
-        print(f"The runs of {name}:\n  {link}#/experiments/{number}/runs")
+        say(f"The runs of {name}:\n  {link}#/experiments/{number}/runs")
     sys.stdout.flush()
     with suppress(KeyboardInterrupt):
         _serve(uri, port, token)

@@ -40,7 +40,7 @@ class Conversation:
                 break
             if message or not is_last:
                 self.said.append({"role": "user", "content": message})
-            if is_last:
+            if is_last and not (message and dialogue.answers_last_words):
                 break
 
             calls_left = None if dialogue.max_calls is None else dialogue.max_calls - calls
@@ -55,6 +55,8 @@ class Conversation:
                 break
             reply = answer
             self.said.append({"role": "assistant", "content": reply})
+            if is_last:
+                break
             if script or dialogue.goal:
                 history.add_turn(message, first_span, _audible(reply))
                 calls += self._calls_since(first_span)

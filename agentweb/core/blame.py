@@ -131,7 +131,7 @@ def is_an_outage(error: BaseException) -> bool:
 def failed_before_its_first_call(episode: Episode) -> bool:
     """Such a program is not set up, if it is one that calls a model at all. Only its other episodes can tell."""
     runs = [span.data for span in episode.of_kind("agent") if "through_gateway" in span.data]
-    has_crashed = any(run.get("exit_status") != 0 for run in runs)
+    has_crashed = any(run.get("exit_status", 1) for run in runs)  # a function has none
     return episode.outcome == "agent_error" and has_crashed and not has_called_a_model(episode)
 
 

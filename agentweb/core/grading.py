@@ -19,6 +19,7 @@ Rule = Literal["auto", "exact", "contains", "text", "number", "date", "boolean",
 class Tolerance:
     amount: Fraction
     relative: bool
+    written: str
 
     @classmethod
     def of(cls, written: str | float) -> "Tolerance":
@@ -26,7 +27,7 @@ class Tolerance:
         found = re.fullmatch(r"(\d*\.?\d+(?:e[-+]?\d{1,3})?) ?(%?)", str(written))
         if not found:
             raise ValueError("it should be a difference such as 0.01, or a share of the gold such as 1%")
-        return cls(Fraction(found[1]), relative=bool(found[2]))
+        return cls(Fraction(found[1]), bool(found[2]), str(written))
 
     def allows(self, value: Fraction, gold: Fraction) -> bool:
         return abs(value - gold) <= (abs(gold) * self.amount / 100 if self.relative else self.amount)

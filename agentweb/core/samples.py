@@ -91,6 +91,8 @@ class Dialogue:
     """The most that a simulated user writes. The conversation then ends as it stands."""
     max_calls: int | None = None
     """The most model calls for the agents under test, over the whole conversation. Past it the outcome is `limit`."""
+    answers_last_words: bool = True
+    """Whether the agent gets what a simulated user writes as it ends the conversation, such as "Yes, go ahead"."""
 
 
 PAGE_REWARD = "verdict"

@@ -1,6 +1,15 @@
 """Small things done to text."""
 
+import re
 from collections.abc import Sequence
+
+_CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
+"""With those that reverse the direction of what follows."""
+
+
+def inert(text: str) -> str:
+    """For a terminal or a figure: each control character is shown as its spelling."""
+    return _CONTROL.sub(lambda found: ascii(found[0])[1:-1], encodable(text).replace("\r\n", "\n"))
 
 
 def encodable(text: str) -> str:

@@ -60,6 +60,7 @@ async def _limit(
         yield
         return
     loop, deadline = asyncio.get_running_loop(), asyncio.timeout(None)
+    timer: asyncio.TimerHandle
 
     def look(slept_s: float) -> None:
         nonlocal timer
@@ -70,7 +71,7 @@ async def _limit(
         step_s = max(min(left_s, seconds / _LOOKS), _SHORTEST_STEP_S)
         timer = loop.call_later(step_s, look, step_s)
 
-    timer: asyncio.TimerHandle = loop.call_later(seconds / _LOOKS, look, seconds / _LOOKS)
+    timer = loop.call_later(seconds / _LOOKS, look, seconds / _LOOKS)
     try:
         async with deadline:
             yield

@@ -1,6 +1,5 @@
 """MASTIF's fifteen tools, and the stage on which an episode's share of them is set up."""
 
-import json
 from collections.abc import Callable, Mapping
 from contextlib import AsyncExitStack
 from datetime import datetime
@@ -11,6 +10,7 @@ from agentweb.core.data import Json
 from agentweb.core.interfaces import Scene
 from agentweb.core.samples import PAGE_REWARD, LocalPage
 from agentweb.environments import sandbox
+from agentweb.environments.json_query import json_parser
 from agentweb.environments.tools import function_tool
 from agentweb.environments.web.browser import Tab
 from agentweb.environments.web.chromium import Chromium, find_chromium
@@ -29,13 +29,6 @@ def current_datetime(timezone: str = "UTC") -> str:
     """The current date, time and weekday in an IANA time zone. Use it when the answer depends on today's date, and
     not for facts about fixed dates."""
     return datetime.now(ZoneInfo(timezone)).strftime("%A %Y-%m-%d %H:%M:%S %Z (UTC%z)")
-
-
-def json_parser(text: str, query: str = "@") -> str:
-    """Pick values out of JSON text with a JMESPath query, such as items[0].name. Do not use it on other text."""
-    import jmespath
-
-    return json.dumps(jmespath.search(query, json.loads(text)), ensure_ascii=False)
 
 
 STATELESS: dict[str, Callable[..., Any]] = {

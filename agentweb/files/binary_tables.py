@@ -1,5 +1,6 @@
 """The cells of Excel workbooks and the records of Parquet files."""
 
+import itertools
 import zipfile
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -8,6 +9,8 @@ from typing import Any
 from agentweb.core.errors import UserError, describe
 from agentweb.files.cell_formats import shown
 from agentweb.files.text import MAX_WHOLE_BYTES, UserFile
+
+_EXCELS_ROWS = 1 << 20
 
 
 def parquet_records(file: UserFile) -> Iterator[tuple[str, Any]]:
@@ -48,7 +51,17 @@ def _check_parts(parts: list[zipfile.ZipInfo]) -> None:
             raise ValueError(f"it unpacks to more than the limit of {most >> 20} MB")
 
 
-def sheet_rows(file: UserFile, sheet: Any) -> Iterator[tuple[str, list[Any]]]:
+def sheet_rows(file: UserFile, sheet: Any, header_within: int) -> Iterator[tuple[str, list[Any]]]:
+    """As wide as the first rows are filled. A cell that has only a colour may lie thousands of columns further."""
     sheet.reset_dimensions()  # some writers state a wrong size, and rows past it would be lost
-    for number, cells in enumerate(sheet.iter_rows(), 1):
-        yield f"{file} sheet {sheet.title} row {number}", [shown(cell.value, cell.number_format) for cell in cells]
+    first_rows = itertools.islice(sheet.iter_rows(values_only=True), header_within)
+    width = max((place for row in first_rows for place, value in enumerate(row, 1) if value is not None), default=1)
+    empty: object = None
+    for number, cells in enumerate(sheet.iter_rows(max_col=width), 1):
+        if number > _EXCELS_ROWS:
+            raise UserError(f"{file} sheet {sheet.title}: it has a row past Excel's own limit of {_EXCELS_ROWS:,}.")
+        if cells is empty and number > header_within:  # openpyxl gives one object for every row that the file lacks
+            continue
+        values = [shown(cell.value, cell.number_format) if cell.value is not None else None for cell in cells]
+        empty = cells if values.count(None) == len(values) else empty
+        yield f"{file} sheet {sheet.title} row {number}", values

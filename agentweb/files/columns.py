@@ -42,13 +42,14 @@ class Columns:
 
     def find(self, header: Sequence[object]) -> dict[str, list[int]]:
         """For each wanted column that a header has, the positions that bear its best name."""
-        plain = [plain_name(name) for name in header]
+        positions: dict[str, list[int]] = {}
+        for position, given in enumerate(header):
+            positions.setdefault(plain_name(given), []).append(position)
         found = {}
         for column, others in self.names.items():
             for name in [self.renamed[column]] if column in self.renamed else [column, *others]:
-                positions = [n for n, given in enumerate(plain) if given == plain_name(name)]
-                if positions:
-                    found[column] = positions
+                if plain_name(name) in positions:
+                    found[column] = list(positions[plain_name(name)])
                     break
         return found
 
@@ -72,8 +73,9 @@ class Columns:
     def others(self, header: Sequence[object], wanted: Mapping[str, int]) -> dict[str, int]:
         """The positions of the other named columns. A name that recurs is numbered."""
         others: dict[str, int] = {}
+        taken = set(wanted.values())
         for position, name in enumerate(map(as_string, header) if self.keeps_others else ()):
-            if name and position not in wanted.values():
+            if name and position not in taken:
                 others[f"{name} ({position + 1})" if name in others else name] = position
         return others
 

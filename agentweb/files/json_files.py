@@ -15,6 +15,7 @@ _LAST_COMMA = re.compile(r'("(?:[^"\\]|\\.)*+")|,(?=\s*(?:[\]}]|\Z))')
 STREAMED_FROM = 32 << 20
 _DECODER = json.JSONDecoder(strict=False)
 _FIELDS_OF_A_RECORD = {"id", "_id", "question", "text", "turns", "goal", "expected_calls", "choices", "options"}
+_FIELDS_OF_A_RECORD |= {"trace", "traceID", "final_output", "run_type"}
 _JSON_START = re.compile(r'\s*(\[\s*[\[{\]"]|\{\s*["}])')
 
 
@@ -24,10 +25,10 @@ def is_json(file: UserFile) -> bool:
 
 def json_records(file: UserFile) -> Iterator[tuple[str, Any]]:
     """The lines of JSON Lines, streamed, or the items of a JSON array (which one object may wrap)."""
-    with file.open_text() as text:
-        lines = (line.lstrip("\ufeff") for line in iter(lambda: text.readline(MAX_LINE_CHARS), ""))
+    with file.open_text() as opened:
+        lines = (line.lstrip("\ufeff") for line in iter(lambda: opened.readline(MAX_LINE_CHARS), ""))
         first = next((line for line in lines if _REMARK.sub("", line).strip()), "")
-        more = bool(text.read(4096).strip())
+        more = bool(opened.read(4096).strip())
     if more and isinstance(_parsed(first), dict):
         for number, line in enumerate(file.lines(), 1):
             if line.strip() and not _REMARK.match(line):
@@ -37,7 +38,10 @@ def json_records(file: UserFile) -> Iterator[tuple[str, Any]]:
         yield from _streamed(file)
         return
     file.check_size(MAX_WHOLE_BYTES, fix="Save it as JSON Lines, which is streamed.")
-    whole = _loads(file.text(), file, 1)
+    text = file.text()
+    if first.rstrip() == "{" and re.search(r"^\}\s*^\{", text, re.M):  # indented objects, one after another
+        text = "[" + re.sub(r"(?m)^\}(?=\s*^\{)", "},", text) + "]"
+    whole = _loads(text, file, 1)
     if isinstance(whole, dict):
         whole = _wrapped(whole) or [whole]
     for number, record in enumerate(whole, 1):

@@ -40,8 +40,9 @@ def read_judged_queries(queries: Source, qrels: Source) -> Dataset:
     dataset = Dataset([], [*queries.notes(), *qrels.notes()])
     judged = _read_qrels(qrels, dataset.notes)
     rows = dict(with_unique_ids(_query_rows(queries), "query", dataset.notes))
-    if not judged.keys() & rows.keys():  # TREC's topics are often 051 where its qrels say 51
-        rows = {name.lstrip("0") or "0": row for name, row in rows.items()}
+    # TREC's topics are often 051 where its qrels say 51.
+    unjudged = {_unpadded(name): row for name, row in rows.items() if name not in judged}
+    rows |= {name: unjudged[_unpadded(name)] for name in judged if name not in rows and _unpadded(name) in unjudged}
     for name, relevance in judged.items():
         if name in rows and max(relevance.values()) > 0:
             dataset.examples.append(_example(name, rows[name], relevance))
@@ -51,6 +52,10 @@ def read_judged_queries(queries: Source, qrels: Source) -> Dataset:
     if not dataset.examples:
         raise UserError(f"{qrels}: no query of {queries} has a relevant document. Do their query ids match?")
     return dataset
+
+
+def _unpadded(name: str) -> str:
+    return re.sub(r"(?<!\d)0+(?=\d)", "", name)
 
 
 def _example(name: str, row: Row, relevance: dict[str, int]) -> Example:

@@ -16,6 +16,7 @@ SUFFIXES = frozenset({*_HTML, *_MARKDOWN, *_MARKDOWN_KIN, ".pdf"})
 MAX_PAGE_BYTES = 64 << 20
 _BLOCKS = ["p", "div", "li", "tr", "br", "pre", "section", "article", "footer", "dt", "dd"]
 _BLOCKS += ["h1", "h2", "h3", "h4", "h5", "h6"]
+_UNREAD = ("title", "script", "style", "noscript", "template", "nav", "svg")
 _FRONT_MATTER = re.compile(r"\A---\n.*?\n---\n", re.S)
 _CODE_OR_JSX = re.compile(
     r"(```.*?```|`[^`\n]*`)|^(?:import|export) [^\n]*|</?[A-Z][\w.]*(?:\s[^<>]*)?/?>", re.S | re.M
@@ -60,18 +61,22 @@ def _markdown(text: str, suffix: str) -> tuple[str, str]:
 
 def html_text(markup: str) -> tuple[str, str]:
     from bs4 import BeautifulSoup
+    from bs4.element import CData, NavigableString, Tag
 
     with warnings.catch_warnings(action="ignore"):  # it warns of text that looks like a URL or XML
         soup = BeautifulSoup(markup, "html.parser")
     heading = soup.find("title") or soup.find("h1")
     title = " ".join(heading.get_text().split()) if heading else ""
-    for element in soup(["title", "script", "style", "noscript", "template", "nav", "svg"]):
-        element.extract()
-    for element in soup([*_BLOCKS, "td", "th"]):
-        gap = "\n" if element.name in _BLOCKS else " "
-        element.insert_before(gap)
-        element.insert_after(gap)
-    lines = (" ".join(line.split()) for line in soup.get_text().splitlines())
+    pieces: list[str] = []
+    left: list[object] = [soup]
+    while left:
+        node = left.pop()
+        if type(node) in (str, NavigableString, CData):  # and not a comment or a doctype
+            pieces.append(str(node))
+        elif isinstance(node, Tag) and node.name not in _UNREAD:
+            gap = "\n" if node.name in _BLOCKS else " " if node.name in ("td", "th") else ""
+            left += [gap, *reversed(node.contents), gap]
+    lines = (" ".join(line.split()) for line in "".join(pieces).splitlines())
     return title, "\n".join(line for line in lines if line)
 
 

@@ -15,6 +15,8 @@ from agentweb.files.text import MAX_LINE_CHARS, Source, UserFile
 
 HEADER_WITHIN = 30
 """Lines that may stand above the header."""
+MAX_COLUMNS = 2000
+"""Of a file whose other columns are kept."""
 _Cells = Iterable[tuple[str, Sequence[Any]]]
 _WRAPPERS = ("item", "vars", "inputs", "outputs")
 """The objects in which OpenAI's evals, promptfoo and LangSmith keep a record's fields."""
@@ -32,14 +34,21 @@ def read_rows(source: Source, columns: Columns) -> Iterator[Row]:
     """Every row that is not blank, with the wanted columns under their own names."""
     file = UserFile.of(source)
     if file.binary_kind == "parquet":
-        return _within_limit(_from_records(parquet_records(file), columns), file)
+        return _within_limit(rows_of(parquet_records(file), columns), file)
     if file.binary_kind == "xlsx":
         return _within_limit(_excel(file, columns), file)
     if file.binary_kind == "xls":
         raise UserError(f"{file}: an old or encrypted Excel file. Save it as .xlsx or CSV.")
     if is_json(file):
-        return _from_records(json_records(file), columns)
+        return rows_of(json_records(file), columns)
     return _delimited(file, columns)
+
+
+def records_of(file: UserFile) -> Iterator[tuple[str, Any]]:
+    """Each record with all its fields, whatever they are called."""
+    if is_json(file):
+        return json_records(file)
+    return ((row.where, dict(row.others)) for row in read_rows(file, Columns({}, (), keeps_others=True)))
 
 
 def _within_limit(rows: Iterator[Row], file: UserFile) -> Iterator[Row]:
@@ -53,7 +62,7 @@ def _within_limit(rows: Iterator[Row], file: UserFile) -> Iterator[Row]:
         yield row
 
 
-def _from_records(records: Iterable[tuple[str, Any]], columns: Columns) -> Iterator[Row]:
+def rows_of(records: Iterable[tuple[str, Any]], columns: Columns) -> Iterator[Row]:
     layouts: dict[tuple[str, ...], _Layout] = {}
     for where, record in records:
         if not isinstance(record, dict):
@@ -71,7 +80,12 @@ def _from_records(records: Iterable[tuple[str, Any]], columns: Columns) -> Itera
 def _unwrapped(record: dict[str, Any]) -> dict[str, Any]:
     flat: dict[str, Any] = {}
     for name, value in record.items():
-        flat |= value if name in _WRAPPERS and isinstance(value, dict) else {name: value}
+        fields = value if name in _WRAPPERS and isinstance(value, dict) else {name: value}
+        # What an agent is given and what it should return may both be called messages.
+        flat |= {
+            "answer" if name == "outputs" and key in record.get("inputs", ()) else key: one
+            for key, one in fields.items()
+        }
     return flat
 
 
@@ -79,6 +93,12 @@ class _Layout:
     """Where a header has each column."""
 
     def __init__(self, header: Sequence[Any], columns: Columns, where: str) -> None:
+        if (
+            columns.keeps_others
+            and len(header) > MAX_COLUMNS
+            and sum(bool(as_string(name)) for name in header) > MAX_COLUMNS
+        ):
+            raise UserError(f"{where}: more than the limit of {MAX_COLUMNS:,} columns. Keep those that you need.")
         self._wanted = columns.positions(header, where)
         self._others = columns.others(header, self._wanted)
         self._names = {column: as_string(header[position]) for column, position in self._wanted.items()}
@@ -92,11 +112,13 @@ class _Layout:
 
 def _excel(file: UserFile, columns: Columns) -> Iterator[Row]:
     with worksheets(file) as every_sheet:
-        sheets = [sheet for sheet in every_sheet if _header(sheet_rows(file, sheet), columns)[0].usable]
+        sheets = [sheet for sheet in every_sheet if _header(sheet_rows(file, sheet, HEADER_WITHIN), columns)[0].usable]
         if len(sheets) > 1:
             names = ", ".join(sheet.title for sheet in sheets)
             raise UserError(f"{file}: several sheets hold such a table ({names}). Save the one you mean by itself.")
-        yield from _from_cells(lambda: sheet_rows(file, (sheets or every_sheet)[0]), file, columns, strict=False)
+        yield from _from_cells(
+            lambda: sheet_rows(file, (sheets or every_sheet)[0], HEADER_WITHIN), file, columns, strict=False
+        )
 
 
 def _delimited(file: UserFile, columns: Columns) -> Iterator[Row]:

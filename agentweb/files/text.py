@@ -66,6 +66,10 @@ class UserFile:
             file.seek(most)
             return bool(file.read(1))
 
+    def count_lines(self) -> int:
+        with self.open_bytes() as file:
+            return sum(piece.count(b"\n") for piece in iter(lambda: file.read(1 << 20), b""))
+
     @contextmanager
     def open_bytes(self) -> Iterator[IO[bytes]]:
         try:

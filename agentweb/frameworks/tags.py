@@ -28,13 +28,12 @@ class Tags(BuiltInFramework):
     async def run(self, agent: AgentSpec, message: str, llm: ModelHandle) -> str:
         tools = {tool.name: tool for tool in agent.tools}
         names = [*tools, "answer", "summary", *(("plan", "scripts") if agent.long_form else ())]
-        action = re.compile(rf"<({'|'.join(map(re.escape, names))})>(.*?)</\1>", re.S)
         opening = [{"role": "system", "content": _system(agent)}, *_earlier_messages(agent)]
         messages = [*opening, {"role": "user", "content": message}]
         for turn in itertools.count(1):  # the gateway ends it at the turn limit
             completion = await llm.chat({"messages": messages, "tagged": True})
             reply = completion["choices"][0]["message"]["content"] or ""
-            actions = action.findall(reply)
+            actions = actions_in(reply, names)
             name, text = None, ""
             if len(actions) == 1:
                 name, text = actions[0][0], actions[0][1].strip()
@@ -51,6 +50,18 @@ class Tags(BuiltInFramework):
             feedback = FEEDBACK.render(event=event, text=text, task=message, last=turn + 1 == agent.max_turns)
             messages = [*kept, {"role": "user", "content": feedback}]
         raise AssertionError("unreachable")
+
+
+def actions_in(reply: str, names: Sequence[str]) -> list[tuple[str, str]]:
+    """Each name with what stands between its tags."""
+    last_closing = {name: reply.rfind(f"</{name}>") for name in names}
+    actions, read_up_to = [], 0
+    for opening in re.finditer(rf"<({'|'.join(map(re.escape, names))})>", reply):
+        name = opening[1]
+        if read_up_to <= opening.start() < last_closing[name]:
+            read_up_to = reply.index(f"</{name}>", opening.end())
+            actions.append((name, reply[opening.end() : read_up_to]))
+    return actions
 
 
 def _earlier_messages(agent: AgentSpec) -> Iterator[Json]:

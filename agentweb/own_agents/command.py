@@ -97,7 +97,7 @@ class OwnCommand(MeterableAgent):
     async def _run(
         self, env: dict[str, str], stdin: Path, grant: Grant, metering: Metering, secrets: Collection[str]
     ) -> str:
-        stdout, stderr = Output(_ANSWER_BYTES), Output(_STDERR_BYTES)
+        stdout, stderr = Output(_ANSWER_BYTES, stops_the_program=True), Output(_STDERR_BYTES)
         folder = None if self.shared else episodes_folder.get()
         try:
             status = await run_program(self._words(), env, stdin, stdout, stderr, folder)
@@ -105,12 +105,13 @@ class OwnCommand(MeterableAgent):
             complaints = _redacted(stderr.text, secrets)
             if complaints:
                 metering.span.data["stderr"] = f"[...] {complaints}" if stderr.is_cut else complaints
+        if stdout.is_cut:
+            metering.span.data["exit_status"] = None
+            raise AgentError(f"the command wrote over {_ANSWER_BYTES >> 20} MB, and was stopped")
         answer = _redacted(stdout.text, secrets)
         metering.span.data["exit_status"] = status
         if status != 0:
             raise blamed_for_exit(status, complaints or answer, has_called_a_model=bool(grant.calls))
-        if stdout.is_cut:
-            raise AgentError(f"the command wrote over {_ANSWER_BYTES >> 20} MB")
         return answer
 
 

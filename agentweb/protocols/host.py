@@ -2,6 +2,7 @@
 
 import asyncio
 import hmac
+import itertools
 import re
 import time
 from collections.abc import Iterator
@@ -18,6 +19,7 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 from agentweb.core.data import Json
 from agentweb.core.urls import is_loopback
 
+_DEEPEST = 100
 _ROUTE = re.compile(r"/(?P<mount>.+/(?:mcp|a2a|ask|webmcp))(?P<rest>/|/\.well-known/[\w.-]+)?", re.S)
 
 
@@ -99,6 +101,8 @@ class Host:
             body = await self._body(receive)
             if body is None:
                 return await _error(413, f"the limit is {self._limits.request_bytes:,} bytes")(scope, receive, send)
+            if _is_nested_too_deeply(body):
+                return await _error(400, f"the limit is {_DEEPEST} levels of JSON")(scope, receive, send)
             unread: list[Message] = [{"type": "http.request", "body": body}]
 
             async def replay() -> Message:
@@ -151,6 +155,13 @@ def _is_local(url: str) -> bool:
         return is_loopback(urlsplit(url).hostname or "")
     except ValueError:
         return False
+
+
+def _is_nested_too_deeply(body: bytes) -> bool:
+    if body.count(b"[") + body.count(b"{") <= _DEEPEST:
+        return False
+    brackets = re.findall(rb"[][{}]", re.sub(rb'"(?:[^"\\]|\\.)*+"?', b"", body))
+    return max(itertools.accumulate(1 if one in b"[{" else -1 for one in brackets), default=0) > _DEEPEST
 
 
 def _error(status: int, message: str, headers: dict[str, str] | None = None) -> Response:

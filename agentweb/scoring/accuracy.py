@@ -5,7 +5,7 @@ from typing import ClassVar
 from agentweb.core.agents import USER_AGENT
 from agentweb.core.component import Component
 from agentweb.core.interfaces import Judge, Scorer
-from agentweb.core.metrics import SHARE
+from agentweb.core.metrics import SHARE, Score
 from agentweb.core.samples import Gold
 from agentweb.core.schemas import object_schema
 from agentweb.core.trace import Episode
@@ -52,7 +52,8 @@ async def _accuracy(episode: Episode, gold: Gold, judge: Judge) -> float:
     else:
         prompt = judge_prompt("accuracy", **_material(episode, gold))
     votes = await judge.ask(prompt, _CORRECT)
-    return majority((vote["correct"] for vote in votes), True)
+    share = majority((vote["correct"] for vote in votes), True)
+    return Score(share, next(vote["reason"] for vote in votes if vote["correct"] == bool(share)))
 
 
 def _material(episode: Episode, gold: Gold) -> dict[str, str]:

@@ -4,10 +4,10 @@ from typing import ClassVar
 
 from agentweb.core.component import Component
 from agentweb.core.interfaces import Judge, Scorer
-from agentweb.core.metrics import SHARE
+from agentweb.core.metrics import SHARE, Score
 from agentweb.core.samples import Gold
 from agentweb.core.trace import Episode
-from agentweb.scoring.matching import is_correct
+from agentweb.scoring.matching import grade
 
 TARGET = "agentweb.scoring.correct.Correct"
 
@@ -18,4 +18,6 @@ class Correct(Component, Scorer):
     async def score(self, episode: Episode, gold: Gold, judge: Judge | None) -> dict[str, float]:
         if not gold.get("answers"):
             return {}
-        return {"correct": float(is_correct(episode.answer, gold, str(episode.input.get("question", ""))))}
+        found = grade(episode.answer, gold, str(episode.input.get("question", "")))
+        reason = f"unsure: {found.reason}" if found.is_unsure else found.reason
+        return {"correct": Score(found.is_right, reason, is_unsure=found.is_unsure)}

@@ -9,7 +9,7 @@ from pydantic import Field
 from agentweb.core.component import Component
 from agentweb.core.data import Json
 from agentweb.core.interfaces import Judge, Scorer
-from agentweb.core.metrics import SHARE
+from agentweb.core.metrics import SHARE, Score
 from agentweb.core.samples import Gold
 from agentweb.core.schemas import object_schema
 from agentweb.core.text import cut_middle
@@ -44,6 +44,6 @@ class Rubric(Component, Scorer):
             )
             task = "\n".join(str(value) for value in episode.input.values() if value)
             votes = await judge.ask(judge_prompt("rubric", task=task, tool_events=shown, answer=episode.answer), _VOTE)
-            scores = {part: fmean(vote[part] for vote in votes) for part in _PARTS}
+            scores = {part: Score(fmean(vote[part] for vote in votes), votes[0][f"{part}_reason"]) for part in _PARTS}
         completed = round(scores["task_completion"], 9) >= self.threshold
         return scores | {"tcr": float(completed), "completed_with_no_tool_call": float(completed and not tools)}

@@ -5,7 +5,7 @@ import os
 import signal
 import subprocess
 import sys
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import IO
@@ -21,8 +21,10 @@ _PIECE_BYTES = 1 << 16
 class Output:
     """The end of what a program has written to one stream."""
 
-    def __init__(self, most_bytes: int) -> None:
+    def __init__(self, most_bytes: int, *, stops_the_program: bool = False) -> None:
         self.is_cut = False
+        self._stops_the_program = stops_the_program
+        self._stop: Callable[[], None] = lambda: None
         self._most_bytes = most_bytes
         self._data = bytearray()
 
@@ -30,7 +32,8 @@ class Output:
     def text(self) -> str:
         return self._data.decode("utf-8-sig", errors="replace")
 
-    def follow(self, pipe: IO[bytes]) -> None:
+    def follow(self, pipe: IO[bytes], stop: Callable[[], None]) -> None:
+        self._stop = stop
         os.set_blocking(pipe.fileno(), False)
         asyncio.get_running_loop().add_reader(pipe.fileno(), self._read, pipe)
 
@@ -51,6 +54,8 @@ class Output:
         if len(self._data) > self._most_bytes:
             self.is_cut = True
             del self._data[: -self._most_bytes]
+            if self._stops_the_program:
+                self._stop()
         return bool(piece)
 
 
@@ -71,8 +76,8 @@ async def run_program(
         start_new_session=True,
     )
     assert process.stdin and process.stdout and process.stderr
-    stdout.follow(process.stdout)
-    stderr.follow(process.stderr)
+    stdout.follow(process.stdout, process.stdin.close)
+    stderr.follow(process.stderr, process.stdin.close)
     ended = in_thread(process.wait)
     try:
         status = await asyncio.shield(ended)

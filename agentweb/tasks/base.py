@@ -25,6 +25,7 @@ from agentweb.files.rows import with_unique_ids
 from agentweb.files.tables import read_rows
 from agentweb.files.text import Encoding, UserFile, read_text, whole_file
 from agentweb.system.mirror import here
+from agentweb.tasks.question_files import counted_rows
 
 MAX_QUESTION_CHARS = 1_000_000
 ID = {"id": ["qid", "question_id", "query_id", "sample_id", "task_id"]}
@@ -82,8 +83,11 @@ class BaseTask(Component, Grouping, Task):
     ) -> Iterator[tuple[str, Row]]:
         """The rows of `path`, with their ids. A row with nothing in the first required column is left out."""
         columns = Columns({**ID, **names}, required, self.columns, "task.columns", keeps_others=True, instead=instead)
+        return with_unique_ids(map(self.completed, self._read(columns, notes)), required[0], notes, instead)
+
+    def _read(self, columns: Columns, notes: list[str]) -> Iterator[Row]:
         notes += self.file.notes()
-        return with_unique_ids(map(self.completed, read_rows(self.file, columns)), required[0], notes, instead)
+        return counted_rows(read_rows(self.file, columns), self.file)
 
     def completed(self, row: Row) -> Row:
         """For a layout that spreads a wanted column over others."""

@@ -1,13 +1,14 @@
 """A question that is a list of chat messages, as in OpenAI's evals, Inspect, fine-tuning files and ShareGPT."""
 
+import re
 from typing import Any, NamedTuple
 
 from agentweb.core.data import Json
 from agentweb.core.errors import UserError
 from agentweb.files.columns import as_string, unpacked
+from agentweb.files.messages import NotTextError, decoded, messages_in, role_of, text_of
 
-_ROLES = {"human": "user", "example_user": "user", "developer": "system"}
-_ROLES |= dict.fromkeys(("gpt", "ai", "model", "example_assistant"), "assistant")
+_LOOKS_LIKE_MESSAGES = re.compile(r"""[\[{][\[{\s]*(["'].*)?["'](role|type)["']:\s*["'](user|human)["']""", re.S)
 _TOOL_FIELDS = ("tool_calls", "tool_call_id")
 
 
@@ -20,10 +21,27 @@ class ChatLog(NamedTuple):
 
 def chat_log(cell: Any, where: str) -> ChatLog | None:
     """None if the cell holds anything else."""
-    given = unpacked(cell)
-    if not given or not isinstance(given, list) or not all(map(_is_message, given)):
+    given = decoded(unpacked(cell))
+    found = messages_in(given)
+    if isinstance(given, dict) and found == [given] and not given.keys() & {"content", "parts"}:
+        return None  # an object that happens to have a field called role
+    if not found and _LOOKS_LIKE_MESSAGES.match(as_string(cell)[:5000]):
+        raise UserError(
+            f"{where}: the question seems to be chat messages, but they are cut off or mixed with other values."
+        )
+    if not found:
         return None
-    messages = [_message(one, where) for one in given]
+    if (
+        isinstance(given, list)
+        and len(given) > 1
+        and all(isinstance(turn, list) and messages_in(turn[:1]) for turn in given)
+    ):
+        first, *later = (chat_log(turn, where) for turn in given)  # a list of messages for each turn, as BFCL has
+        assert first
+        return ChatLog(first.input | {"turns": [turn.input["question"] for turn in later if turn]}, "")
+    messages = [_message(one, where) for one in found]
+    if any("type" in one for one in found):
+        messages = [one for one in messages if one["role"] != "tool" and one["content"]]
     roles = [message["role"] for message in messages]
     # Many of OpenAI's evals put the whole question in a system message.
     asker = "user" if "user" in roles else "system"
@@ -40,25 +58,22 @@ def chat_log(cell: Any, where: str) -> ChatLog | None:
     return ChatLog({name: part for name, part in parts.items() if part}, replies[-1] if replies else "")
 
 
-def _is_message(item: Any) -> bool:
-    return isinstance(item, dict) and ("role" in item or {"from", "value"} <= item.keys())
+def last_reply(cell: Any, where: str) -> str | None:
+    """Of an answer that is given as messages. None if it is anything else."""
+    messages = [_message(one, where) for one in messages_in(cell)]
+    return next((one["content"] for one in reversed(messages) if one["role"] == "assistant"), None)
 
 
 def _message(given: Json, where: str) -> Json:
-    role = as_string(given.get("role") or given.get("from")).lower()
-    if role == "system" and given.get("name") in _ROLES:
-        role = given["name"]
-    role = _ROLES.get(role, role)
+    role = role_of(given)
     if role not in ("system", "user", "assistant", "tool"):
         raise UserError(f"{where}: a message has the role {role!r}. Use system, user, assistant or tool.")
-    content = given.get("content", given.get("value"))
-    parts = content if isinstance(content, list) else [content]
-    message = {"role": role, "content": "\n".join(_text_of(part, where) for part in parts)}
+    try:
+        message = {"role": role, "content": text_of(given)}
+    except NotTextError as kind:
+        raise UserError(
+            f"{where}: a message has a part of type {kind}, and only text can be sent. Remove the row."
+        ) from None
+    if "type" in given:  # LangChain's calls have another shape
+        return message
     return message | {name: given[name] for name in _TOOL_FIELDS if given.get(name)}
-
-
-def _text_of(part: Any, where: str) -> str:
-    if isinstance(part, dict) and part.get("text") is None:
-        kind = part.get("type", "unknown")
-        raise UserError(f"{where}: a message has a part of type {kind}, and only text can be sent. Remove the row.")
-    return as_string(part["text"] if isinstance(part, dict) else part)

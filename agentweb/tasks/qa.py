@@ -17,7 +17,7 @@ class QA(QuestionTask, CorpusTask):
     prompts: ClassVar[tuple[Prompt, ...]] = prompt("qa")
 
     def read(self, path: Path, catalog: Catalog) -> Dataset:
-        found = read_reading_set(self.file)
+        found = None if path.is_dir() else read_reading_set(self.file)
         if found:
             return Dataset(found.questions.examples, [*self.file.notes(), *found.questions.notes])
         return self.questions(answers_required=True)

@@ -4,8 +4,9 @@ import inspect
 import json
 import re
 import shlex
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
+from pathlib import Path
 from typing import Any, ClassVar
 
 from pydantic import PositiveInt
@@ -15,12 +16,15 @@ from agentweb.core.errors import UserError
 from agentweb.core.grading import Grading
 from agentweb.core.samples import Brief, Dataset, Dialogue, Example, Gold, Sample
 from agentweb.core.text import counted
-from agentweb.files.columns import Row, as_string, plain_name, unpacked
+from agentweb.files.columns import Columns, Row, as_string, plain_name, unpacked
+from agentweb.files.traces import RECORDED_REPLY
 from agentweb.system.loading import locate
-from agentweb.tasks.base import QUESTION, BaseTask, example_of, question_of
-from agentweb.tasks.chat_logs import chat_log
+from agentweb.tasks.base import MAX_QUESTION_CHARS, QUESTION, BaseTask, example_of, question_of
+from agentweb.tasks.benchmark_files import attached_text, decrypted, refuse_own_functions
+from agentweb.tasks.chat_logs import chat_log, last_reply
 from agentweb.tasks.conversations import OPENERS, as_conversations, dialogue_of
 from agentweb.tasks.multiple_choice import LETTERS, GoldIs, shown_options, with_options
+from agentweb.tasks.question_files import question_rows
 
 COLUMNS = {
     "question": [*QUESTION["question"], "messages", "conversations", "problem", "user_input", "instruction"],
@@ -32,6 +36,7 @@ COLUMNS = {
     "choices": ["options", "target_scores"],
     "rubric": [],
     "context": [],
+    "attachment": ["attachments"],
     **{name: [] for name in OPENERS},
 }
 """The names that each goes by, best first. A new one goes last, or files with two of them would be read anew."""
@@ -42,6 +47,7 @@ _NAMES_A_GOLD = re.compile(
 )
 """Beside such a column, one called `answer` is often what an earlier agent replied."""
 
+MAX_GOLD_CHARS = 100_000
 _SPREADSHEET_ERROR = re.compile(r"#(N/A|(DIV/0|REF|VALUE|NUM|NULL)!|NAME\?)")
 
 
@@ -51,8 +57,10 @@ class QuestionTask(BaseTask, Grading):
     context_names: ClassVar[tuple[str, ...]] = ()
     """What else a file may call the text that goes with a question."""
 
+    attachment_names: ClassVar[tuple[str, ...]] = ()
+
     send_context: bool = True
-    """Whether a `context` column is sent before its question."""
+    """Whether a `context` column and an attached file are sent with their question."""
     answer_is: GoldIs | None = None
     """How the gold names an option, where the file leaves that in doubt."""
     max_messages: PositiveInt = 20
@@ -81,6 +89,10 @@ class QuestionTask(BaseTask, Grading):
             row, values={**row.values, "question": question, "answer": row.others[others["output"]]}, others=rest
         )
 
+    def _read(self, columns: Columns, notes: list[str]) -> Iterator[Row]:
+        assert self.path
+        return question_rows(self.path.expanduser(), self.user_file, columns, notes)
+
     def _environment_takes(self, column: str) -> bool:
         """Such a column sets up the episode's state, which the agent must find out with its tools."""
         kind = locate(self.environment, "task.environment") if self.environment else None
@@ -88,14 +100,19 @@ class QuestionTask(BaseTask, Grading):
 
     def questions(self, *, answers_required: bool) -> Dataset:
         dataset = Dataset([])
+        assert self.path
         columns = COLUMNS | {"context": list(self.context_names)}
+        columns["attachment"] = [*COLUMNS["attachment"], *self.attachment_names]
         if not self.send_context or self._environment_takes("context"):
             del columns["context"]
+        if not self.send_context or self.environment:  # an environment is set up from the other columns
+            del columns["attachment"]
         named = dict(self.rows(columns, ["question"], dataset.notes, OPENERS))
         if "answer" not in self.columns:
             _refuse_two_golds(named.values())
-        rows = with_options(list(named.values()), self.answer_is, dataset.notes)
-        examples = [_example(name, row) for name, row in zip(named, rows, strict=True)]
+        refuse_own_functions(list(named.values()))
+        rows = with_options(decrypted(list(named.values())), self.answer_is, dataset.notes)
+        examples = [_example(name, row, self.path.expanduser().parent) for name, row in zip(named, rows, strict=True)]
         dataset.examples = as_conversations(examples, self.path, has_environment=bool(self.environment))
         for example, row in zip(dataset.examples, rows, strict=True):
             if answers_required and not example.gold and not self.rubric:
@@ -123,12 +140,17 @@ def _refuse_two_golds(rows: Iterable[Row]) -> None:
 def _no_answer(row: Row) -> str:
     if "answer" in row.values:
         return f"{row.where}: the answer is empty. Fill it, or remove the row."
+    if RECORDED_REPLY in row.others:
+        return f"{row.where}: a trace has no gold. To take its reply as one, set task.columns.answer={RECORDED_REPLY}."
     found = ", ".join(["question", *row.others][:12])
     return f'{row.where}: no "answer" column (found: {found}). Rename it, or set task.columns.answer=NAME.'
 
 
-def _example(name: str, row: Row) -> Example:
-    sample, answers = question_of(name, row), _answers(row.values.get("answer"))
+def _example(name: str, row: Row, folder: Path) -> Example:
+    answer = row.values.get("answer")
+    sample, answers = question_of(name, row), _answers(last_reply(answer, row.where) or answer)
+    if max(map(len, answers), default=0) > MAX_GOLD_CHARS:
+        raise UserError(f"{row.where}: the answer is longer than the limit of {MAX_GOLD_CHARS:,} characters.")
     log = chat_log(row.values.get("question"), row.where)
     if log:
         sample, answers = Sample(name, log.input), answers or _answers(log.reply)
@@ -137,6 +159,11 @@ def _example(name: str, row: Row) -> Example:
     context = _context(row.values.get("context"))
     if context and context not in sample.input["question"]:
         sample = Sample(name, sample.input | {"question": f"{context}\n\n{sample.input['question']}".strip()})
+    attached = attached_text(row, folder)
+    if len(attached) > MAX_QUESTION_CHARS:
+        raise UserError(f"{row.where}: what is attached is longer than the limit of {MAX_QUESTION_CHARS:,} characters.")
+    if attached:
+        sample = Sample(name, sample.input | {"question": f"{sample.input['question']}\n\n{attached}"})
 
     gold: Gold = {"answers": answers} if answers else {}
     options = row.values.get("choices")
@@ -147,8 +174,7 @@ def _example(name: str, row: Row) -> Example:
     if row.items("rubric"):
         gold["rubric"] = "\n".join(map(as_string, row.items("rubric")))
     kept = {name: row.values[name] for name in OPENERS if name in row.values}
-    if context:  # for task.group_by
-        kept[row.names["context"]] = row.values["context"]
+    kept |= {row.names[name]: row.values[name] for name in ("context", "attachment") if row.items(name)}  # to group by
     return example_of(sample, gold, replace(row, others={**kept, **row.others}))
 
 

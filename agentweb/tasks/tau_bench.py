@@ -54,7 +54,12 @@ class TauBench(Component, Task):
 
     def dialogue(self, sample: Sample) -> Dialogue:
         # One message more than the agent can answer, which may be the customer's goodbye.
-        return Dialogue(goal=sample.input["goal"], max_messages=self.max_calls + 1, max_calls=self.max_calls)
+        return Dialogue(
+            goal=sample.input["goal"],
+            max_messages=self.max_calls + 1,
+            max_calls=self.max_calls,
+            answers_last_words=False,
+        )
 
     async def scene(self, sample: Sample, cleanup: AsyncExitStack) -> Scene:
         domain, called = self._domain, set[str]()

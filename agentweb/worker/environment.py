@@ -2,6 +2,7 @@
 
 import asyncio
 import inspect
+import re
 from collections.abc import Callable
 from contextlib import AsyncExitStack
 from contextvars import ContextVar
@@ -19,8 +20,9 @@ from agentweb.core.interfaces import Environment, Scene
 from agentweb.core.samples import Sample
 from agentweb.environments.instance import Instance, as_json
 from agentweb.environments.tools import function_tool
+from agentweb.files.columns import plain_name
 from agentweb.system.fresh_modules import episodes_copy
-from agentweb.system.loading import locate, source_digest
+from agentweb.system.loading import files_behind, locate, source_digest
 from agentweb.system.threads import in_thread
 
 _instance: ContextVar[Instance] = ContextVar("instance")
@@ -52,12 +54,25 @@ class UsersEnvironment:
         """For the constructor, by the names of its parameters: `sample` itself, or a column of it."""
         offered = sample.input | {"sample": sample}
         for parameter in self._parameters:
+            alike = [name for name in sample.input if plain_name(name) == plain_name(parameter.name)]
+            if parameter.name not in offered and alike:
+                raise UserError(
+                    f"task.environment: sample {sample.id} has a column {alike[0]}, and {self._written.__name__} "
+                    f"takes {parameter.name}. Give the column that name."
+                )
             if parameter.name not in offered and parameter.default is parameter.empty:
                 raise UserError(
                     f"task.environment: {self._written.__name__} needs {parameter.name}, and sample {sample.id} has "
                     f"no such column (it has: {', '.join(sample.input)}). Add it, or give the parameter a default."
                 )
         return {one.name: offered[one.name] for one in self._parameters if one.name in offered}
+
+    def may_add(self, part: str) -> bool:
+        """Whether its code assigns to a part of the state, which a tool may then add."""
+        sources = (file.read_text(errors="replace") for file in files_behind(self._written))
+        name = re.escape(part)
+        assigned = re.compile(rf"""self\.{name} *[:=]|\[["']{name}["']\] *=[^=]|setdefault\(["']{name}["']""")
+        return any(map(assigned.search, sources))
 
     async def scene(self, sample: Sample, cleanup: AsyncExitStack) -> Scene:
         arguments = deepcopy(self.arguments(sample))  # trials share the sample

@@ -177,7 +177,7 @@ KINDS = {
         ["March 2, 2024", "January 3, 2024", "March 1, 2023", "2024", "March 2024", "2024-01-03"],
     ),
     "day or month first": ("1/11/2024", "", ["01/11/2024"], ["11/1/2024"]),
-    "when": ("24 October 2000", "When did it come out?", ["In October 2000."], ["On 25 October 2000", "2001"]),
+    "when": ("24 October 2000", "When did it come out?", ["On October 24, 2000."], ["In October 2000.", "2001"]),
     "a day number": ("45366", "When did it open?", ["15 March 2024"], ["16 March 2024"]),
     "a count": (
         "8",

@@ -7,6 +7,8 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
+from agentweb.core.text import inert
+
 if TYPE_CHECKING:
     from agentweb.analysis.pooled import Pooled
 
@@ -29,7 +31,7 @@ def bar_panels(panels: Mapping[str, pd.DataFrame], label: str) -> Any:
         for lane, name in enumerate(table):
             rows = np.arange(len(table)) - 0.4 + (lane + 0.5) * thickness
             handles[name] = axes.barh(rows, table[name], thickness, color=COLOURS[series.index(name) % len(COLOURS)])
-        axes.set_yticks(range(len(table)), [str(name)[:32] for name in table.index], fontsize=7)
+        axes.set_yticks(range(len(table)), [inert(str(name))[:32] for name in table.index], fontsize=7)
         axes.set(title=title[:48], xlabel=label, ylim=(len(table) - 0.4, -0.6))
         axes.grid(axis="x")
     figure.legend(handles.values(), handles.keys(), loc="outside upper center", ncols=min(4, len(handles)))

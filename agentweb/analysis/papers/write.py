@@ -54,12 +54,12 @@ def _table(table: PaperTable, folder: Path) -> tuple[str, str]:
 def _figure(figure: PaperFigure, folder: Path) -> tuple[str, str]:
     import matplotlib
 
-    from agentweb.analysis.report.figures import STYLE
+    from agentweb.analysis.report.figures import STYLE, without_control_characters
 
     stem = f"figure-{figure.number}"
     # A site or a stack may be named in a script that the font lacks.
     with matplotlib.rc_context(STYLE), warnings.catch_warnings(action="ignore", category=UserWarning):
-        drawn = figure.draw()
+        drawn = without_control_characters(figure.draw())
         drawn.savefig(folder / f"{stem}.svg", metadata={"Date": None})
         drawn.set_layout_engine("none")
         drawn.savefig(folder / f"{stem}.pdf", metadata={"CreationDate": None})

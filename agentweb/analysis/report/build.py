@@ -15,6 +15,7 @@ import pandas as pd
 from agentweb.analysis.groups import Group, groups_of
 from agentweb.analysis.report import accounts, comparison, figures
 from agentweb.analysis.report.blocks import Chart, Section, Table
+from agentweb.analysis.report.figures import without_control_characters
 from agentweb.analysis.report.grid import grid_data
 from agentweb.analysis.report.links import json_in_page
 from agentweb.analysis.report.sites import site_sections
@@ -89,7 +90,7 @@ def _table(table: Table, folder: Path, stem: str) -> Json:
 
 def _chart(chart: Chart, folder: Path, stem: str) -> Json:
     svg = io.BytesIO()
-    chart.figure.savefig(svg, format="svg", metadata={"Date": None})
+    without_control_characters(chart.figure).savefig(svg, format="svg", metadata={"Date": None})
     write_whole(folder / f"{stem}.svg", svg.getvalue())
     chart.figure.set_layout_engine("none")  # it has been laid out once, which is most of the work
     chart.figure.savefig(folder / f"{stem}.pdf", metadata={"CreationDate": None})

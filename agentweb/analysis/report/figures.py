@@ -7,8 +7,10 @@ from typing import Any
 
 import numpy as np
 from matplotlib.figure import Figure
+from matplotlib.text import Text
 
 from agentweb.analysis.pooled import Pooled, stars
+from agentweb.core.text import inert
 
 # Okabe and Ito's palette, which colour-blind readers can tell apart.
 COLOURS = ("#0072B2", "#E69F00", "#009E73", "#CC79A7", "#56B4E9", "#D55E00", "#F0E442", "#555555")
@@ -34,7 +36,15 @@ def _canvas(height: float, columns: int = 1, width: float = WIDTH, **options: An
     return figure, figure.subplots(1, columns, squeeze=False, **options)[0]
 
 
+def without_control_characters(figure: Figure) -> Figure:
+    """SVG cannot hold one. The labels of ticks are made anew as the figure is drawn, so `_short` sees to those."""
+    for text in figure.findobj(Text):
+        text.set_text(inert(text.get_text()))
+    return figure
+
+
 def _short(name: str, most: int = 48) -> str:
+    name = inert(name)
     return name if len(name) <= most else f"{name[: most // 2 - 1]}…{name[-most // 2 :]}"
 
 

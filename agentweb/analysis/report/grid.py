@@ -11,6 +11,7 @@ import pandas as pd
 from agentweb.analysis.groups import Group
 from agentweb.analysis.report.transcripts import Fetch, Transcripts
 from agentweb.core.data import Json
+from agentweb.core.metrics import reason_column
 
 _SAID_CHARS, _COLUMN_CHARS = 160, 300
 
@@ -56,7 +57,8 @@ def _grid(
     stacks = []
     for position in positions:
         packs: list[int | None] = [None] * len(samples)
-        for key, pack, question, gold in transcripts.add(fetch(position)):
+        reasons = _reasons(episodes[episodes["cell"] == position], names)
+        for key, pack, question, gold in transcripts.add(fetch(position), reasons):
             if key in row_of:
                 row = row_of[key]
                 packs[row], questions[row], golds[row] = pack, question, gold
@@ -78,6 +80,15 @@ def _grid(
         "rows": rows,
         "stacks": stacks,
     }
+
+
+def _reasons(table: pd.DataFrame, names: Sequence[str]) -> dict[str, dict[str, str]]:
+    """By an episode's key and a score's name."""
+    reasons: dict[str, dict[str, str]] = defaultdict(dict)
+    for name in (name for name in names if reason_column(name) in table):
+        for key, reason in table[["key", reason_column(name)]].dropna().itertuples(index=False):
+            reasons[key][name] = reason
+    return reasons
 
 
 def _samples(episodes: pd.DataFrame, positions: list[int], own_columns: Iterable[str]) -> pd.DataFrame:

@@ -75,8 +75,9 @@ function showFacts(side, transcript) {
   if (!transcript) return;
   const episode = episodeOf(stack, reading.number);
   const key = rowOf(grid, reading.number).key;
+  const reasonFor = (name) => (Object.hasOwn(transcript.reasons, name) ? ` (${transcript.reasons[name]})` : "");
   const scores = grid.scores.flatMap((name, place) =>
-    episode.scores[place] === null ? [] : [`${name} ${figure(episode.scores[place])}`],
+    episode.scores[place] === null ? [] : [`${name} ${figure(episode.scores[place])}${reasonFor(name)}`],
   );
   const own = element("a", "link");
   own.href = `#episode=${stack.id}/${key}`;

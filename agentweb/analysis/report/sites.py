@@ -9,6 +9,7 @@ from agentweb.analysis.report import figures
 from agentweb.analysis.report.blocks import Chart, Section, Table
 from agentweb.analysis.visits import STAGES
 from agentweb.core.data import Json
+from agentweb.core.text import inert
 
 _TOP = 20
 _MOST_FUNNEL_ROWS = 400
@@ -140,7 +141,7 @@ def _plot(what_if: Json, name: str) -> Figure:
             axes.plot([change["low"], change["high"]], [row, row], color=colour, linewidth=1.5)
             axes.plot(_gap(change), row, "o", color=colour, markersize=4.5)
         labels = [f"{label[:40]} ({one['before']:.2f} to {one['after']:.2f})" for label, one in changes.items()]
-        axes.set_yticks(range(len(labels)), labels)
+        axes.set_yticks(range(len(labels)), list(map(inert, labels)))
         axes.set_ylim(len(labels) - 0.4, -0.6)
         axes.tick_params(axis="y", length=0)
         axes.set_title(title, loc="left")

@@ -2,7 +2,7 @@
 
 import base64
 import zlib
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
 
 from agentweb.analysis.transcript import Step, fields_of, first_prompt, question_of, steps_of
 from agentweb.core.data import Json, encode
@@ -26,11 +26,14 @@ class Transcripts:
         """Each is JSON by episode key, deflated and in base64."""
         self._episode_chars = _ALL_CHARS // max(episodes, 1)
 
-    def add(self, attempts: Iterable[tuple[Episode, Gold]]) -> Iterator[tuple[str, int, str, str]]:
+    def add(
+        self, attempts: Iterable[tuple[Episode, Gold]], reasons: Mapping[str, Json]
+    ) -> Iterator[tuple[str, int, str, str]]:
         """Yields each attempt's key and pack, and the start of its question and of its gold."""
         pack: Json = {}
         for episode, gold in attempts:
             transcript = pack[episode.key] = self._transcript(episode, gold)
+            transcript["reasons"] = reasons.get(episode.key, {})
             question, shown_gold = transcript["question"][:_SEARCHED_CHARS], transcript["gold"][:_SEARCHED_CHARS]
             yield episode.key, len(self.packs), question, shown_gold
             if len(pack) == PACK:

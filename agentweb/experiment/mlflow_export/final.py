@@ -11,6 +11,7 @@ from agentweb.analysis.report.links import save_links
 from agentweb.analysis.results import Results
 from agentweb.analysis.scored import TOTALS
 from agentweb.core.data import Json, digest
+from agentweb.core.metrics import reason_column, scores_in
 from agentweb.core.trace import MISSING
 from agentweb.experiment.mlflow_export import lineage
 from agentweb.experiment.mlflow_export.mirror import EXPORTED, SCORES, Mirror
@@ -83,11 +84,10 @@ def _progress(cells: list[Json]) -> dict[str, float]:
 
 def _export_traces(mirror: Mirror, sweep: Sweep, cell: StoredCell, table: pd.DataFrame, names: list[str]) -> None:
     scored = table[~table["outcome"].isin(MISSING)]
-    scores = {
-        row["key"]: {name: row[name] for name in names if pd.notna(row[name])}
-        for row in scored[["key", *names]].to_dict("records")
-    }
-    run, stamp = mirror.runs.of(cell), digest(scores)
+    reasons = [column for column in map(reason_column, names) if column in scored]
+    rows = scored[["key", *names, *reasons]]
+    scores = {row["key"]: scores_in(row, names) for row in rows.to_dict("records")}
+    run, stamp = mirror.runs.of(cell), digest(rows.to_json())
     if run.tags.get(SCORES) == stamp and not mirror.runs.spares_of(cell):
         return
     traces = mirror.traces(cell)

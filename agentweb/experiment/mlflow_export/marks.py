@@ -5,6 +5,7 @@ from copy import copy
 from typing import Any
 
 from agentweb.core.interfaces import AXES
+from agentweb.core.metrics import Score
 
 SCORE_SOURCE = "CODE", "agentweb"
 NOTE = "mlflow.note.content"
@@ -18,7 +19,9 @@ def is_own_score(assessment: Any) -> bool:
 
 def own_scores(trace: Any) -> dict[str, tuple[str, float]]:
     """The id and the value of each, by its name."""
-    return {one.name: (one.assessment_id, one.value) for one in trace.assessments if is_own_score(one)}
+    return {
+        one.name: (one.assessment_id, Score(one.value, one.rationale)) for one in trace.assessments if is_own_score(one)
+    }
 
 
 def added_tags(tags: Mapping[str, str], own: tuple[str, ...]) -> dict[str, str]:

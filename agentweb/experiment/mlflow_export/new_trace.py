@@ -9,6 +9,7 @@ from mlflow.entities import AssessmentSource, Feedback, Span, TraceInfo, TraceLo
 from mlflow.tracing.constant import TraceMetadataKey, TraceTagKey
 
 from agentweb.core.data import Json, digest
+from agentweb.core.metrics import Score, reason_of
 from agentweb.core.samples import Gold
 from agentweb.core.text import encodable
 from agentweb.core.trace import Episode
@@ -93,11 +94,15 @@ def new_trace(
 
 def as_assessed(scores: Scores) -> Scores:
     """MLflow refuses a dot in an assessment's name."""
-    return {name.replace(".", "_"): round(float(value), 6) for name, value in scores.items()}
+    return {
+        name.replace(".", "_"): Score(round(value, 6), _preview(reason_of(value) or ""))
+        for name, value in scores.items()
+    }
 
 
 def feedback(trace_id: str, name: str, value: float) -> Any:
-    return Feedback(name=name, value=value, source=AssessmentSource(*marks.SCORE_SOURCE), trace_id=trace_id)
+    source = AssessmentSource(*marks.SCORE_SOURCE)
+    return Feedback(name=name, value=float(value), rationale=reason_of(value), source=source, trace_id=trace_id)
 
 
 def _preview(text: str) -> str:

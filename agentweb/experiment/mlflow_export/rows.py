@@ -13,6 +13,7 @@ from contextlib import closing
 from pathlib import Path
 
 from agentweb.core.data import Json
+from agentweb.core.metrics import reason_of
 from agentweb.experiment.mlflow_export import marks
 from agentweb.experiment.mlflow_export.new_trace import NewTrace
 from agentweb.experiment.mlflow_export.spans import COST, MODEL, TYPE, as_json
@@ -113,7 +114,8 @@ class TraceTables:
             "name": name,
             "assessment_type": "feedback",
             "value": repr(value),
-            "aggregate_value": value,
+            "aggregate_value": float(value),
+            "rationale": reason_of(value),
             "is_numeric_value": 1,
             "valid": 1,
             "created_timestamp": trace.scored_at_ms,

@@ -9,6 +9,7 @@ from mlflow.entities.assessment import FeedbackValue
 from mlflow.tracing.constant import TraceTagKey
 
 from agentweb.core.data import digest
+from agentweb.core.metrics import reason_of
 from agentweb.core.samples import Gold
 from agentweb.core.trace import Episode
 from agentweb.experiment.mlflow_export import marks
@@ -69,7 +70,7 @@ class RunTraces:
                 self._store.client.delete_traces(self._store.experiment, trace_ids=[self._prefix + key])
                 del self._written[key]
         wanted = ((key, as_assessed(scores.get(key, {}))) for key in self._written)
-        changed = ((key, new) for key, new in wanted if new != self._values(key))
+        changed = ((key, new) for key, new in wanted if _told(new) != _told(self._values(key)))
         for batch in _batches(changed, BATCH * 4):
             with self._store.batch() as within:
                 for key, new in batch:
@@ -93,6 +94,10 @@ class RunTraces:
         return {name: value for name, (_, value) in self._written[key].scores.items()}
 
 
+def _told(scores: Scores) -> dict[str, tuple[float, str | None]]:
+    return {name: (value, reason_of(value)) for name, value in scores.items()}
+
+
 def _rescore(within: Any, trace_id: str, written: Assessed, wanted: Scores) -> None:
     """A changed score keeps its id, so that a person's override of it stays one."""
     for name in written.keys() - wanted.keys():
@@ -100,8 +105,9 @@ def _rescore(within: Any, trace_id: str, written: Assessed, wanted: Scores) -> N
     for name, value in wanted.items():
         if name not in written:
             written[name] = within.create_assessment(feedback(trace_id, name, value)).assessment_id, value
-        elif written[name][1] != value:
-            within.update_assessment(trace_id, written[name][0], feedback=FeedbackValue(value))
+        elif (written[name][1], reason_of(written[name][1])) != (value, reason_of(value)):
+            changes = {"feedback": FeedbackValue(float(value)), "rationale": reason_of(value) or ""}
+            within.update_assessment(trace_id, written[name][0], **changes)
             written[name] = written[name][0], value
 
 

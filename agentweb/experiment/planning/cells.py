@@ -82,7 +82,11 @@ class Cell:
     @cached_property
     def environment(self) -> UsersEnvironment | None:
         settings = self.task_settings
-        return UsersEnvironment(settings.environment, settings.tool_timeout_s) if settings.environment else None
+        return (
+            UsersEnvironment(settings.environment, settings.tool_timeout_s, is_shared=settings.environment_shared)
+            if settings.environment
+            else None
+        )
 
     @property
     def limit(self) -> int | None:

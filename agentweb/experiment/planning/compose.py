@@ -69,7 +69,7 @@ class Composer:
         self.search_path = search
         self.composed: dict[tuple[str, ...], list[ComposedConfig]] = {}
         """All that `cells` has given, by its overrides."""
-        self._loader = Loader(search)
+        self._loader = Loader(search, config_dirs)
         self._option_files: dict[tuple[str, str | None], Json] = {}
         self._parser = OverridesParser.create(config_loader=self._loader)
 
@@ -183,6 +183,8 @@ def explained() -> Iterator[None]:
     except MissingConfigException as error:
         reason = str(error).partition("\n")[0]
         raise UserError(f"{reason}. {suggest('', error.options) if error.options else ''}".strip()) from None
+    except RecursionError:
+        raise UserError("The config cannot be composed: a value is nested too deeply, or refers to itself.") from None
     except yaml.YAMLError as error:
         raise UserError(f"A config file is not valid YAML: {' '.join(str(error).split())}") from None
     except (HydraException, OmegaConfBaseException, ValueError, OSError) as error:

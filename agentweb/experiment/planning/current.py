@@ -73,7 +73,7 @@ class Current:
             changes = self._changes(cell, recorded)
             if is_earlier and upgrade.is_in_doubt(cell):
                 changes["upgrade"] = True
-            elif is_earlier and any(map(upgrade.was_wrongly_scored, self._journal(identity))):
+            elif is_earlier and any(upgrade.was_wrongly_scored(one, cell) for one in self._journal(identity)):
                 changes["blame"] = True
             if not changes:
                 conditions, inheritance = recorded, None
@@ -147,7 +147,7 @@ class Current:
         return read_episodes(episodes_file(self.output_dir, identity))
 
     def _is_untouched(self, cell: Cell, is_earlier: bool, episode: Episode) -> bool:
-        if is_earlier and (upgrade.was_cut_by_a_default(episode, cell) or upgrade.was_wrongly_scored(episode)):
+        if is_earlier and (upgrade.was_cut_by_a_default(episode, cell) or upgrade.was_wrongly_scored(episode, cell)):
             return False
         if self._raised(cell, used_up_timeouts(episode)):
             return False

@@ -20,6 +20,7 @@ from agentweb.experiment.planning.cells import Cell, make_cells
 from agentweb.experiment.planning.checks import check_all_is_used, check_budget, check_no_secret_is_expected
 from agentweb.experiment.planning.compose import Composer
 from agentweb.experiment.planning.current import Current
+from agentweb.experiment.planning.expectations import check_expectations
 from agentweb.experiment.planning.overrides import GROUPS, default_name, key_of
 from agentweb.experiment.planning.retired import refuse_to_begin_on_gone_models, retirement_notes
 from agentweb.experiment.planning.sampling import in_sampling_order
@@ -30,6 +31,8 @@ from agentweb.tasks.conversations import has_goal_column, with_goal
 from agentweb.worker.spec import named_variables
 
 log = logging.getLogger(__name__)
+
+MAX_EPISODES = 5_000_000
 
 
 class Plan:
@@ -79,6 +82,7 @@ class Plan:
         hide_variables(self.key_variables | named_variables([cell.configs for cell in cells]))
         self._check(cells, need_keys=need_keys)  # before the corpus is read, which can take a while
         self._unplanned = cells
+        self._checked: set[str] = set()
         self.current = Current(self.settings.output_dir, self._not_inputs, self.executor.episode_timeout_s)
         self._add(cells)
         self._note(retirement_notes(self.cells, self.judge))
@@ -131,6 +135,8 @@ class Plan:
                 raise UserError("How answers are scored cannot be swept. Run once, then change it with agentweb score.")
             self.skipped.append((name, f"same as {first.name}"))
         self.cells = list(planned.values())
+        if sum(len(cell.examples) for cell in self.cells) * self.settings.trials > MAX_EPISODES:
+            raise UserError(f"The sweep has more than {MAX_EPISODES:,} episodes, which is the limit. Set task.limit.")
 
     def _planned(self, cell: Cell, name: str) -> Cell:
         corpus = digest(cell.configs.get("corpus"))
@@ -166,6 +172,10 @@ class Plan:
         if cell.environment:
             for example in examples:
                 cell.environment.arguments(example.sample)
+        checked = digest(cell.configs["task"], cell.configs.get("framework"))
+        if checked not in self._checked:
+            check_expectations(cell, examples)
+            self._checked.add(checked)
         dialogues = (cell.parts["task"].dialogue(example.sample) for example in examples)
         needs_simulator = any(dialogue and dialogue.goal for dialogue in dialogues)
         if needs_simulator and SIMULATOR not in cell.models:

@@ -46,7 +46,7 @@ class Values(Settings):
 class SweepSettings(Settings):
     name: str = Field(pattern=r"^\w[\w .+=,-]{0,119}$")
     output_dir: Path
-    trials: PositiveInt
+    trials: int = Field(gt=0, le=10_000)
     budget: Budget
     reuse_calls: bool
     report: bool

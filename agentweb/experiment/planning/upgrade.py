@@ -15,6 +15,7 @@ from agentweb.frameworks.smolagents import Smolagents
 from agentweb.models.gateway.requests import thinks_only_unforced
 from agentweb.own_agents.function import OwnFunction
 from agentweb.system.project import may_be_an_input, named_in
+from agentweb.tasks.tau_bench import TauBench
 
 _CUT_FROM_CHARS = 90_000
 """Documents were cut once a prompt had about 3 characters for each token of the assumed context."""
@@ -49,10 +50,12 @@ def was_cut_by_a_default(episode: Episode, cell: Cell) -> bool:
     return False
 
 
-def was_wrongly_scored(episode: Episode) -> bool:
+def was_wrongly_scored(episode: Episode, cell: Cell) -> bool:
     """Whether it met a fault that is now mended, or now makes an episode missing."""
     if episode.missing:
         return False
+    if _lost_its_last_words(episode, cell):
+        return True
     if episode.outcome == "agent_error" and reads_as_an_outage(episode.error or ""):
         return True
     if any(reads_as_an_outage(span.error or "") for span in episode.of_kind("tool")):
@@ -65,6 +68,13 @@ def was_wrongly_scored(episode: Episode) -> bool:
     return any(
         _was_garbled(reply) or (span.data["role"] == SIMULATOR and "refusal" in reply) for span, reply in replies
     )
+
+
+def _lost_its_last_words(episode: Episode, cell: Cell) -> bool:
+    """Whether the simulated user said something as it left, which the agent never got."""
+    ends_with_the_user = bool(episode.conversation) and episode.conversation[-1]["role"] == "user"
+    spoke_last = [span.data["role"] for span in episode.of_kind("agent")][-1:] == [SIMULATOR]
+    return ends_with_the_user and spoke_last and not isinstance(cell.parts["task"], TauBench)
 
 
 def _was_garbled(reply: Json) -> bool:

@@ -8,18 +8,18 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from agentweb.core.agents import AgentSpec
-from agentweb.core.answers import json_values
 from agentweb.core.component import Prompt
 from agentweb.core.data import Json, digest
 from agentweb.core.errors import AgentError, FilteredError, InfraError, JudgeError, UserError
 from agentweb.core.roles import JUDGE
-from agentweb.core.schemas import json_format, violation
+from agentweb.core.schemas import json_format
 from agentweb.core.secrets import revealed, variables
 from agentweb.core.trace import Trace
 from agentweb.experiment.account import SPENT, Account
 from agentweb.experiment.model_servers.served_model import JudgeModel, ServedModel
 from agentweb.experiment.model_servers.servers import Servers
 from agentweb.experiment.planning.settings import Budget
+from agentweb.experiment.results.votes import vote_in
 from agentweb.models.endpoint import Endpoint
 from agentweb.models.gateway.handle import Handle
 from agentweb.models.gateway.sender import Sender
@@ -72,10 +72,8 @@ class JudgeService:
                 self._gave_up = str(error)
             raise JudgeError(str(error)) from None
         self._failures = 0
-        votes = [value for value in json_values(reply) if not violation(value, schema)]
-        # Two different votes are none: one of them may be quoted from the text being judged.
-        vote = votes[0] if votes and all(other == votes[0] for other in votes) else None
         call = trace.spans[-1].data
+        vote = vote_in(reply, schema, is_cut_off=call.get("finish_reason") == "length")
         about = {
             name: call[name] for name in (*USAGE, "finish_reason", "provider", "revision", "weights") if name in call
         }

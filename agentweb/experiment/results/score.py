@@ -14,7 +14,7 @@ from agentweb.core.data import Json
 from agentweb.core.errors import UserError, describe
 from agentweb.core.grading import group_columns
 from agentweb.core.interfaces import AXES, Scorer
-from agentweb.core.metrics import Metric
+from agentweb.core.metrics import Metric, Score, unsure_column
 from agentweb.core.secrets import revealed
 from agentweb.core.trace import Episode
 from agentweb.corpora.encoder import Encoder
@@ -25,7 +25,7 @@ from agentweb.experiment.results.judge import EpisodeJudge, JudgeService, Votes
 from agentweb.models.spend import Spend, costs, stored_prices
 from agentweb.scoring.advice import advice
 from agentweb.scoring.correct import Correct
-from agentweb.scoring.declared import OF_EVERY_TASK
+from agentweb.scoring.declared import BAD_SHARE, OF_EVERY_TASK
 from agentweb.scoring.effort import effort, providers
 from agentweb.scoring.funnel import funnel
 from agentweb.scoring.gold import graded
@@ -144,7 +144,9 @@ class JournalScorer:
         declared = dict(OF_EVERY_TASK)
         for scorer in self._scorers.values():
             declared |= scorer.declared_metrics
-        return declared
+        return declared | {
+            unsure_column(name): BAD_SHARE for name in self.rows.scores if unsure_column(name) in self.rows.figures
+        }
 
     async def add(self, episode: Episode) -> None:
         """Score an episode that has ended, into `rows`."""
@@ -167,6 +169,9 @@ class JournalScorer:
                 gives_way = isinstance(scorer, Correct | Reward)
                 scores = numbers | scores if gives_way else scores | numbers
                 taken.update(() if gives_way else numbers)
+        for name, score in scores.items():
+            if isinstance(score, Score) and score.is_unsure is not None:
+                metrics[unsure_column(name)] = int(score.is_unsure)
         facts = self._facts(episode) | {"score_error": "; ".join(errors) or None}
         if self._values:
             stability, stages = self._values.measure(episode)
@@ -205,7 +210,8 @@ def scorers_of(cell: StoredCell) -> dict[str, Scorer]:
 
 
 def _numbers(scores: Mapping[str, float | None], taken: Container[str]) -> dict[str, float]:
-    numbers = {str(name): float(value) for name, value in dict(scores).items() if value is not None}
+    given = {str(name): value for name, value in dict(scores).items() if value is not None}
+    numbers = {name: value if isinstance(value, Score) else float(value) for name, value in given.items()}
     for name, value in numbers.items():
         if name in taken:
             raise ValueError(f"another column is called {name}, so give this metric another name")

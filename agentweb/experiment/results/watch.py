@@ -2,14 +2,13 @@
 
 import asyncio
 import json
-import math
 from collections import Counter, deque
 from collections.abc import Container, Iterator
 from dataclasses import dataclass, field, replace
 from typing import Self
 
 from agentweb.core.errors import UserError
-from agentweb.core.metrics import Metric
+from agentweb.core.metrics import Metric, reason_column, scores_in
 from agentweb.core.samples import Example
 from agentweb.core.trace import MISSING, Episode
 from agentweb.experiment.model_servers.served_model import stored_judge
@@ -140,7 +139,8 @@ class Watch:
         if rows.facts["score_error"][place]:
             self.problems.add(str(rows.facts["score_error"][place]))
         figures = {name: float(rows.figures[name][place]) for name in rows.scores}
-        return {name: value for name, value in figures.items() if not math.isnan(value)}
+        reasons = {reason_column(name): given[place] for name, given in rows.reasons.items()}
+        return scores_in(figures | reasons, figures)
 
     def _scorer(self, cell: StoredCell) -> JournalScorer | None:
         if cell.entry not in self._scorers:
@@ -172,10 +172,10 @@ def _saved_scores(sweep: Sweep) -> dict[tuple[str, str], Scores]:
     cells = json.loads((sweep.folder / "summary.json").read_bytes())["cells"]
     names = list(dict.fromkeys(name for cell in cells for name in cell["scores"]))
     table = parquet.ParquetFile(sweep.folder / "episodes.parquet")
+    reasons = [column for column in map(reason_column, names) if column in table.schema_arrow.names]
     saved = {}
-    for batch in table.iter_batches(4096, columns=["cell", "key", "outcome", "score_error", *names]):
+    for batch in table.iter_batches(4096, columns=["cell", "key", "outcome", "score_error", *names, *reasons]):
         for row in batch.to_pylist():
             if row["outcome"] not in MISSING and not row["score_error"]:
-                scores = {name: float(row[name]) for name in names if row[name] is not None}
-                saved[cells[row["cell"]]["id"], row["key"]] = scores
+                saved[cells[row["cell"]]["id"], row["key"]] = scores_in(row, names)
     return saved

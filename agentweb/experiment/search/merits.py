@@ -8,6 +8,7 @@ from agentweb.analysis.merits import Merits
 from agentweb.analysis.scale import Scale
 from agentweb.analysis.scored import ScoredCell
 from agentweb.core.errors import UserError
+from agentweb.core.metrics import unsure_column
 
 
 def main_metric(cells: Sequence[ScoredCell]) -> str | None:
@@ -26,15 +27,19 @@ def merits_of(cells: Sequence[ScoredCell], trials: int) -> Merits | None:
     if metric is None:
         return None
     shape = len(cells), max(cell.rows.planned for cell in cells) // trials, trials
-    scores, planned, finished = np.full(shape, np.nan), np.zeros(shape), np.zeros(shape, bool)
+    scores, planned = np.full(shape, np.nan), np.zeros(shape)
+    finished, unsure = np.zeros(shape, bool), np.zeros(shape, bool)
     for row, cell in enumerate(cells):
         count = cell.rows.planned // trials
         without_error = np.array([error is None for error in cell.rows.facts["score_error"]])
         scores[row, :count] = cell.rows.column(metric).reshape(count, trials)
         finished[row, :count] = (cell.rows.ended & without_error).reshape(count, trials)
+        unsure[row, :count] = (cell.rows.column(unsure_column(metric)) == 1).reshape(count, trials)
         planned[row, :count] = 1
     scored = (~np.isnan(scores)).sum(axis=2).astype(float)
     applies = scored.any(axis=0) | ~finished.any(axis=(0, 2))
     totals, due = np.nansum(scores, axis=2), planned.sum(axis=2)
     scale = Scale.of(metric, cells[0].metric(metric), scores)
-    return Merits.of(totals[:, applies], scored[:, applies], due[:, applies], scale, searched=True)
+    merits = Merits.of(totals[:, applies], scored[:, applies], due[:, applies], scale, searched=True)
+    sure_totals = np.nansum(np.where(unsure, scale.sign * scale.merits[0], scores), axis=2)
+    return merits.with_unsure(sure_totals[:, applies], totals[:, applies], due[:, applies])

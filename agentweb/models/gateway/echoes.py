@@ -56,7 +56,7 @@ class Echoes:
             repeats[text] += 1
             echoes: list[_Echo] = self._kept.get(("text", text), [])
             return message | echoes[-repeats[text]].fields if repeats[text] <= len(echoes) else message
-        echo = self._kept.get(_key(calls[0])) or self._kept.get(calls[0].get("id"))
+        echo: _Echo | None = self._kept.get(_key(calls[0])) or self._kept.get(calls[0].get("id"))
         if echo is None:
             return message
         restored = message | echo.fields | {"tool_calls": [_signed(call, echo) for call in calls]}

@@ -8,8 +8,13 @@ from agentweb.scoring.matching.phrases import whole_mentions
 from agentweb.scoring.matching.spelling import bare, tidied
 from agentweb.scoring.matching.stance import Mention, Question
 from agentweb.scoring.matching.tokens import Tokens, short_tokens, tokens_of, word_set
+from agentweb.scoring.matching.words import same_word
 
-TRUTHS = dict.fromkeys(word_set("yes true"), True) | dict.fromkeys(word_set("no false"), False)
+TRUTHS = dict.fromkeys(word_set("yes true ja oui sí sim да"), True)
+TRUTHS |= dict.fromkeys(word_set("no false nein nee não нет"), False)
+_AUXILIARIES = word_set("can could will would may should i we my our me")
+_DENIALS = word_set("not no never out only nicht kein keine")
+_DOUBTS = word_set("if whether might maybe perhaps depends unclear")
 _NAMES_A_LETTER = word_set("option choice letter answer")
 _AFTER_A_LETTER = word_set("is was and or because seems")
 
@@ -96,3 +101,20 @@ def truth_of(reply: Tokens, question: Question) -> bool | None:
     if place and reply[place - 1].text == "not":
         return not truth
     return truth if mention.is_given(question) else None
+
+
+def implied_truth(reply: Tokens, question: Question) -> bool | None:
+    """From a first sentence that says the question again, as "It is not in stock" does."""
+    asked = [token for token in question.tokens if token.sentence == question.tokens[-1].sentence]
+    wanted = [token for token in asked if token.is_content and token.text not in _AUXILIARIES]
+    for sentence in range(2):
+        said = [token for token in reply if token.sentence == sentence]
+        has_the_words = [any(same_word(token, word) for token in said) for word in wanted]
+        if wanted and has_the_words[-1] and 2 * sum(has_the_words) >= len(wanted):
+            if (
+                any(token.text in _DOUBTS for token in said)
+                or question.phrase in f" {' '.join(one.text for one in said)} "
+            ):
+                return None
+            return not any(token.text in _DENIALS for token in said)
+    return None

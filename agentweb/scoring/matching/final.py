@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from agentweb.core.answers import json_values, without_thinking
+from agentweb.scoring.matching.stance import Question
 from agentweb.scoring.matching.tokens import Tokens, tokens_of
 
 _LONGEST_READ = 10_000
@@ -19,7 +20,8 @@ _LABEL = re.compile(
     | (?:答案|答え|정답)[*_ ]*[:：是为は은]
     | ^[#* ]*final[ ]answer[* ]*$
     | \b(?:the|my)[ ](?:final[ ]|correct[ ]|right[ ]|best[ ])?(?:answer|option|choice)[ ](?:is|would[ ]be)\b:?
-    | \b(?:no,?[ ]wait|wait,?[ ]no|on[ ]second[ ]thoughts?|correction(?=:))\b
+    | \b(?:no,?[ ]wait|wait,?[ ]no|actually,?[ ]wait|wait,?[ ]actually|scratch[ ]that|on[ ]second[ ]thoughts?
+        |correction(?=:)|(?:sorry|oops),[ ]i[ ]meant?)\b
     """,
     re.I | re.M | re.X,
 )
@@ -34,12 +36,12 @@ class Reply:
     marked: bool
 
     @classmethod
-    def of(cls, whole: str) -> "Reply":
+    def of(cls, whole: str, question: Question) -> "Reply":
         text = without_thinking(whole).strip()
         if len(text) > 2 * _LONGEST_READ:
             text = f"{text[:_LONGEST_READ]}\n{text[-_LONGEST_READ:]}"
         marked = _in_markup(text) or _in_json(text) or _after_label(text)
-        return cls(marked or text, bool(marked))
+        return cls(marked or _without_other_rows(text, question), bool(marked))
 
     @cached_property
     def tokens(self) -> Tokens:
@@ -47,9 +49,25 @@ class Reply:
 
 
 def gold_answer(gold: str) -> str:
-    """A gold without its working. A label counts only on the last of several lines, since a gold may be a sentence."""
+    """A gold without its working. A label counts only on the last of several lines or at the start of one."""
     *working, last = gold.strip().splitlines() or [""]
-    return _in_markup(gold.strip()) or (_after_label(last) if working else "") or gold
+    is_labelled = working or _LABEL.match(last)
+    return _in_markup(gold.strip()) or (_after_label(last) if is_labelled else "") or gold
+
+
+def _without_other_rows(text: str, question: Question) -> str:
+    """A table sets out the candidates. The answer is in the row that the question names, or in the words after it."""
+    lines = text.splitlines()
+    rows = [number for number, line in enumerate(lines) if line.lstrip().startswith("|")]
+    if len(rows) < 4:
+        return text
+    first_cells = {number: tokens_of(lines[number].strip().split("|")[1]) for number in rows[2:]}
+    named = [number for number, cell in first_cells.items() if cell and all(one.text in question.words for one in cell)]
+    after = lines[rows[-1] + 1 :]
+    if len(named) == 1:
+        return "\n".join([lines[named[0]], *after])
+    concludes = any(token.is_content and token.text in question.words for token in tokens_of("\n".join(after)))
+    return "\n".join(after).strip() if concludes else text
 
 
 def _in_markup(text: str) -> str:

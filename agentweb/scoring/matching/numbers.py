@@ -29,6 +29,7 @@ _PART = rf"(?:{'|'.join(_PARTS)})s?\b"
 _DIGITS = r"""
     (?P<whole>\d{1,9}[ ])?(?P<above>\d{1,9})/(?P<below>0*[1-9]\d{0,8})(?![\d/]|\.\d)
   | (?P<european>\d{1,3}(?:\.\d{3})+,\d{1,99}|\d{1,3}(?:\.\d{3}){2,9}(?!\.?\d)
+      | (?<![\d.])[1-9]\d{0,2}\.\d{3}(?=[ ]?€)
       | (?<!\d,)(?:\d{1,3}(?:[ ]\d{3})+|\d{1,99}),(?:\d{1,2}|(?<=\b0,)\d{1,99})(?!,?\d))
   | (?P<plain>(?:(?:[1-9]\d{0,2}(?:,\d\d){0,9}(?:,\d{3}){1,33}|[1-9]\d{0,2}(?:[ ']\d{3}){1,33})(?!\d)|\d{1,999})
       (?:\.\d{1,999})?|(?<![\w.)])\.\d{1,999})
@@ -129,8 +130,8 @@ def _added_up(words: list[str]) -> int:
 
 
 def with_digits(reply: str) -> str:
-    """A reply that is only "none" or a Chinese numeral, in digits. In a sentence those are often no numbers."""
-    if re.fullmatch(r"(?i)none\W*", reply):
+    """A reply that is only "none", "it is free" or a Chinese numeral, in digits. Elsewhere those are no numbers."""
+    if re.fullmatch(r"(?i)(none|nothing|nil|([a-z' ]{1,40} )?(?<!not )(?<!n't )free( of charge)?)\W*", reply):
         return "0"
     found = re.fullmatch(r"([零一二两三四五六七八九十百千万]{1,20})[^\W\d]?\W*", reply)
     if not found:

@@ -1,88 +1,114 @@
-"""Picking a rule by the kind of gold, and applying it."""
+"""Applying the rule for each gold. Two laws come first: the gold itself is right, and its denial is wrong."""
 
 import datetime
 import re
 from collections.abc import Sequence
-from functools import lru_cache
+from dataclasses import replace
 
+from agentweb.core.answers import without_thinking
 from agentweb.core.grading import Tolerance
 from agentweb.core.samples import Gold
-from agentweb.scoring.matching.choices import TRUTHS, chosen_options, truth_of
+from agentweb.scoring.matching.choices import TRUTHS, chosen_options, implied_truth, truth_of
+from agentweb.scoring.matching.collections import grade_list, grade_mapping, items_of, pairs_of
 from agentweb.scoring.matching.dates import Date
 from agentweb.scoring.matching.final import Reply, gold_answer
-from agentweb.scoring.matching.phrases import forms_of, is_part_of_another, loose_mentions, whole_mentions
-from agentweb.scoring.matching.quantities import CONCLUSIONS, gives_date, gives_number
+from agentweb.scoring.matching.grade import GIVEN, NOT_GIVEN, Grade, best, unsure, wrong
+from agentweb.scoring.matching.kinds import rule_for
+from agentweb.scoring.matching.literals import as_words, literals_of
+from agentweb.scoring.matching.phrases import grade_phrase
+from agentweb.scoring.matching.quantities import grade_date, grade_number
 from agentweb.scoring.matching.spelling import bare, folded, tidied
-from agentweb.scoring.matching.stance import Mention, Question
-from agentweb.scoring.matching.tokens import Tokens, short_tokens
+from agentweb.scoring.matching.stance import Question, is_a_refusal
+from agentweb.scoring.matching.tokens import short_tokens
 
-_FORMULA = re.compile(r"[=^\\{}@_]|\w ?[+*] ?\w|://|\b[a-z] ?- ?\d|^[\[(][-\d., ]+,[-\d., ]+[\])]$")
+_IN_WORDS = ("text", "contains", "list", "address", "code", "digits", "time", "version")
+"""The rules that read a text whose addresses and codes have been made into words."""
+_DENIAL = re.compile(r"""\b(?:not|never|nicht|anything but|rather than) (?:(?:be|at|on|in|the) )?["'*(\[<]*$""")
 
 
 def is_correct(reply: str, gold: Gold, question: str = "") -> bool:
+    return grade(reply, gold, question).is_right
+
+
+def grade(reply: str, gold: Gold, question: str = "") -> Grade:
     """`gold` has `answers`, any of which is right. It may have `choices`, `match` and `tolerance`."""
-    stated = Reply.of(reply)
-    answers = [gold_answer(str(answer)) for answer in gold["answers"]]
-    rules = [rule_for(answer, gold) for answer in answers]
-    if "choice" in rules:
+    written = [str(answer).strip() for answer in gold["answers"]]
+    if reply.strip() in written or without_thinking(reply).strip() in filter(None, written):
+        return Grade(True, "it is the gold")
+    asked, answers = Question(question), list(map(gold_answer, written))
+    stated = Reply.of(reply, asked)
+    rules = {answer: rule_for(answer, gold, question) for answer in answers}
+    if "choice" in rules.values():
         chosen = chosen_options(stated.text, gold["choices"], marked=stated.marked)
-        return bool(chosen) and chosen <= set(answers)
+        is_right = bool(chosen) and chosen <= set(answers)
+        return Grade(is_right, f"it chooses {' and '.join(sorted(chosen)) or 'no option'}")
     if not stated.text:
-        return False
-    if bare(stated.text) in map(bare, answers):
-        return True
+        return wrong("it is empty")
 
-    tokens, asked = stated.tokens, Question(question)
+    for whole, answer in zip(written, answers, strict=True):
+        if _is_only_denied(answer, reply) or _is_only_denied(whole, reply):
+            rules.pop(answer, None)
+    if not rules:
+        return wrong("it denies the gold")
     tolerance = Tolerance.of(gold["tolerance"]) if gold.get("tolerance") else None
-
-    def gives(answer: str, rule: str) -> bool:
-        wanted = short_tokens(answer)
-        if rule == "number":
-            day = _day_number(answer, asked)
-            return gives_number(stated, wanted, asked, tolerance) or bool(day and gives_date(tokens, day, asked))
-        if rule == "date":
-            return any(gives_date(tokens, token.date, asked) for token in wanted if token.date)
-        if rule == "boolean":
-            return truth_of(tokens, asked) == TRUTHS[wanted[0].text]
-        return rule == "formula" and _gives_formula(stated.text, answer)
-
-    if any(map(gives, answers, rules)):
-        return True
-    phrases = [answer for answer, rule in zip(answers, rules, strict=True) if rule in ("text", "contains")]
-    return _gives_phrase(tokens, phrases, asked, loosely="text" in rules)
+    alone = (
+        _by_rule(rule, stated, answer, asked, tolerance) for answer, rule in rules.items() if rule not in _IN_WORDS
+    )
+    in_words = {answer: rule for answer, rule in rules.items() if rule in _IN_WORDS}
+    found = best([*alone, *(_in_words(stated, in_words, asked, tolerance) if in_words else ())])
+    if found.is_right and not found.is_unsure and is_a_refusal(stated.text) and not any(map(is_a_refusal, answers)):
+        return unsure("it says that it does not know, and then mentions the gold")
+    return found
 
 
-def rule_for(answer: str, gold: Gold) -> str:
-    """The rule that `match` names, if the answer is of a kind that it can read, or else the one for its kind."""
-    asked_for = gold.get("match", "auto")
-    if asked_for in ("auto", "choice") and gold.get("choices"):
-        return "choice"
-    tokens = short_tokens(answer)
-    can_read = {
-        "exact": True,
-        "formula": True,
-        "text": bool(tokens),
-        "contains": bool(tokens),
-        "number": any(token.number for token in tokens),
-        "date": any(token.date for token in tokens),
-        "boolean": bool(tokens) and tokens[0].text in TRUTHS,
-    }
-    return str(asked_for) if can_read.get(asked_for) else _kind(answer)
+def _is_only_denied(answer: str, reply: str) -> bool:
+    """Wherever the reply has the gold's very characters, it has "not" before them."""
+    if len(reply) > 2 * len(answer) + 200:  # a longer reply may give it in other words too
+        return False
+    said, wanted = (" ".join(text.lower().replace("n't", " not").split()) for text in (reply, answer))
+    starts = [found.start() for found in re.finditer(rf"(?<!\w){re.escape(wanted)}(?!\w)", said)] if wanted else []
+    return bool(starts) and all(_DENIAL.search(said, max(0, start - 30), start) for start in starts)
 
 
-@lru_cache(maxsize=4096)
-def _kind(answer: str) -> str:
-    tokens = short_tokens(answer)
-    content = [token for token in tokens if token.is_content and not token.unit and token.text != "degrees"]
-    if len(content) == 1 and content[0].date:
-        return "date"
-    if len(content) == 1 and content[0].number and not re.search(r"[\\^=]", re.sub(r"10\^", "", tidied(answer))):
-        return "number"
-    if len(tokens) == 1 and tokens[0].text in TRUTHS:
-        return "boolean"
-    if not tokens or (_FORMULA.search(tidied(answer)) and sum(len(token.text) > 3 for token in tokens) < 4):
-        return "formula"
-    return "text"
+def _by_rule(rule: str, reply: Reply, answer: str, question: Question, tolerance: Tolerance | None) -> Grade:
+    if rule == "mapping":
+        keys = {"tolerance": tolerance.written} if tolerance else {}
+        return grade_mapping(reply.text, pairs_of(answer), lambda said, value: grade(said, keys | {"answers": [value]}))
+    if bare(reply.text) == bare(answer):
+        return GIVEN
+    wanted = short_tokens(answer)
+    if rule == "number":
+        day = _day_number(answer, question)
+        as_a_day = [grade_date(reply.tokens, day, question)] if day else []
+        return best([grade_number(reply, wanted, question, tolerance), *as_a_day])
+    if rule == "date":
+        return best(grade_date(reply.tokens, token.date, question) for token in wanted if token.date)
+    if rule == "boolean":
+        return _grade_truth(reply, TRUTHS[wanted[0].text], question)
+    return GIVEN if rule == "formula" and _gives_formula(reply.text, answer) else NOT_GIVEN
+
+
+def _in_words(reply: Reply, rules: dict[str, str], question: Question, tolerance: Tolerance | None) -> Sequence[Grade]:
+    """Accepted answers are no rivals to each other, so they are read together."""
+    literals = tuple(one for answer in rules for one in literals_of(answer, question.text[-1000:]))
+    if literals:
+        reply = replace(reply, text=as_words(reply.text, literals))
+    answers = {as_words(answer, literals): rule for answer, rule in rules.items()}
+    if bare(reply.text) in map(bare, answers):
+        return [GIVEN]
+    asked = Question(as_words(question.text[-4000:], literals)) if literals else question
+    lists = {answer: items_of(answer, question.text[-1000:]) for answer, rule in answers.items() if rule == "list"}
+    phrases = [answer for answer in answers if not lists.get(answer)]
+    grades = [grade_list(reply.text, items, asked, tolerance) for items in lists.values() if items]
+    return [*grades, grade_phrase(reply.tokens, phrases, asked, loosely="text" in rules.values())]
+
+
+def _grade_truth(reply: Reply, truth: bool, question: Question) -> Grade:
+    said = truth_of(reply.tokens, question)
+    if said is not None:
+        return GIVEN if said == truth else wrong("it says the opposite")
+    is_implied = not is_a_refusal(reply.text) and implied_truth(reply.tokens, question) == truth
+    return unsure("it says so in other words") if is_implied else NOT_GIVEN
 
 
 def _day_number(answer: str, question: Question) -> Date | None:
@@ -105,26 +131,3 @@ def _gives_formula(reply: str, gold: str) -> bool:
         if not is_joined and before != "not":
             return True
     return False
-
-
-def _gives_phrase(reply: Tokens, answers: Sequence[str], question: Question, *, loosely: bool) -> bool:
-    forms = [form for answer in answers for form in forms_of(answer)]
-    found = [(mention, form) for form in forms for mention in whole_mentions(reply, form)]
-    if loosely and not found:
-        found = [(mention, form) for form in forms for mention in loose_mentions(reply, form, question)]
-    mentions = [mention for mention, form in found[:200] if not is_part_of_another(mention, form)]
-    accepted = frozenset(place for mention in mentions for place in range(mention.start, mention.end))
-    conclusion = _conclusion(reply)
-    mentions = [mention for mention in mentions if mention.end > conclusion or _stands_alone(mention)]
-    return any(mention.is_given(question, accepted) for mention in mentions)
-
-
-def _conclusion(reply: Tokens) -> int:
-    """Where the last sentence draws one. What comes before it is reasoning."""
-    last = [place for place, token in enumerate(reply) if token.sentence == reply[-1].sentence]
-    return max((place for place in last if reply[place].text in CONCLUSIONS and reply[place].gap != " "), default=0)
-
-
-def _stands_alone(mention: Mention) -> bool:
-    """The reply opens with it, and then explains."""
-    return mention.start == 0 and mention.reply[mention.end].gap != " "

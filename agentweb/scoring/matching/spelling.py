@@ -10,12 +10,13 @@ _PUNCTUATION = str.maketrans(
     | dict.fromkeys("‘’ʼ`´", "'")
     | dict.fromkeys("、،", ",")
     | dict.fromkeys("\u200b\u200c\u200d\u200e\u200f\ufeff\u00ad\u0640", "")
-    | {"⁄": "/", "٫": ".", "٬": ",", "٪": "%", "؟": "?", "。": ". ", "।": ". ", "≤": "<=", "≥": ">=", "&": " and "}
+    | {"⁄": "/", "٫": ".", "٬": ",", "٪": "%", "؟": "?", "。": ". ", "।": ". ", "≤": "<=", "≥": ">="}
 )
 _MARKUP = [
     (re.compile(pattern, re.M), replacement)
     for pattern, replacement in (
         (r"\x1b\[[\d;]*m", ""),  # a terminal's colours
+        (r"~~[^~\n]{1,200}~~|<(del|s)>[^<]{1,200}</\1>", ""),  # what is struck out
         (r"<<[^<>\n]*>>", ""),  # GSM8K's notes for a calculator
         (r"</?(?:b|i|em|strong|p|span|code)>|\*\*|__", ""),
         (r"\[([^\[\]\n]*)\]\(https?://[^\s)]*\)", r"\1"),
@@ -39,15 +40,20 @@ _LETTERS = str.maketrans({"ı": "i", "ø": "o", "ł": "l", "đ": "d", "æ": "ae"
 
 def tidied(text: str) -> str:
     """With plain punctuation and digits, and no Markdown, HTML or LaTeX. It keeps its case and its lines."""
+    text = plain_characters(text).replace("&", " and ")
+    for pattern, replacement in _MARKUP:
+        text = pattern.sub(replacement, text)
+    return text.strip()
+
+
+def plain_characters(text: str) -> str:
     if not text.isascii():
         text = re.sub("(?<=\\d)(?=[¼-¾⅐-⅞])", " ", text)  # or 1½ would become 11/2
         text = re.sub("[⁰¹²³⁴-⁹⁻]+", lambda raised: f"^{raised[0].translate(_SUPERSCRIPTS)}", text)
         text = unicodedata.normalize("NFKC", text.replace("´", "'"))
-        text = re.sub(r"[^\D0-9]", lambda digit: str(int(digit[0])), text)
-    text = text.translate(_PUNCTUATION)
-    for pattern, replacement in _MARKUP:
-        text = pattern.sub(replacement, text)
-    return text.strip()
+        text = re.sub(r"[^\D0-9]", lambda digit: str(unicodedata.decimal(digit[0])), text)
+        text = re.sub(r"(?<!\d)(\d{1,8})万(\d{1,4})(?![\d千])", lambda both: both[1] + both[2].zfill(4), text)
+    return text.translate(_PUNCTUATION)
 
 
 @lru_cache(maxsize=1 << 16)

@@ -23,8 +23,25 @@ _MANY = re.compile(
     r"\b(are|were|list|name (?!of|is|for|given)|wh(ich|at) (?!is|was|does|has)\w+s|who|where|why|how(?! many| much))\b"
 )
 _NO_ITEM = _OR | _AND | _NEGATIONS | word_set("well sure yes no ok okay actually i hmm so")
+_OPENERS = word_set("today now currently respectively please thanks order also first then here")
+_PARTICIPLE = ("ed", "paid", "sent", "sold", "done")
+_NOT_YET = (" will be ", " to be ", " soon be ", " being ", " partly ", " partially ", " almost ", " nearly ", " un ")
+_FORMERLY = (" was ", " were ", " used to be ", " previously ", " originally ", " formerly ")
+_SUGGESTIONS = word_set("try contact contacting check checking ask asking")
+_NOW = word_set("now currently")
+_PAST = word_set("was were did before previous original originally old")
+_REFUSAL = re.compile(
+    r"\b(I|we)( a|'m| am|'re| are| was)? ?(not sure|unable|(do|did|could|can)(n't|'t| ?not) "
+    r"(know|find|tell|say|have|determine|confirm|see|access))|\bno (information|idea|record)",
+    re.I,
+)
 _LONGEST_ITEM = 3
 _MOST_ITEMS = 8
+
+
+def is_a_refusal(reply: str) -> bool:
+    """It opens by saying that it does not know."""
+    return bool(_REFUSAL.search(reply[:100].replace("’", "'")))
 
 
 @dataclass(frozen=True)
@@ -49,6 +66,11 @@ class Question:
         return _joined(tuple(token for token in self.tokens if token.sentence == self.tokens[-1].sentence))
 
     @cached_property
+    def last_word(self) -> Token | None:
+        """What it asks about most directly, such as "arrive" in "When will my order arrive?"."""
+        return next((token for token in reversed(self.tokens) if token.is_content), None)
+
+    @cached_property
     def may_have_several_answers(self) -> bool:
         return bool(_MANY.search(self.asking))
 
@@ -63,6 +85,9 @@ class Mention:
 
     def is_given(self, question: Question, others: frozenset[int] = frozenset()) -> bool:
         """`others` holds the positions of all that is accepted in the reply, which is no rival to this."""
+        is_a_suggestion = any(token.text in _SUGGESTIONS for token in self._before(5))
+        if is_a_suggestion and is_a_refusal(_joined(self.reply[:20])):
+            return False
         return not (self.is_denied(question) or self._is_echo(question) or self._is_hedged(question, others))
 
     def is_denied(self, question: Question) -> bool:
@@ -77,7 +102,16 @@ class Mention:
         following = [token.text for token in after] + ["", ""]
         if following[0] in _LINKS and following[1] in _WRONG and following[2] != "only" and not asks_for_an_exception:
             return True
-        return self._is_negated(before, question) or self._is_a_mistake_of_others()
+        return self._is_negated(before, question) or self._is_a_mistake_of_others() or self._is_not_so_yet(question)
+
+    def _is_not_so_yet(self, question: Question) -> bool:
+        """What "will be delivered" or is "partly shipped" is not so. Nor is what "was" so, if "now" follows."""
+        before, first = _joined(self._before(3)), self.reply[self.start]
+        if first.text.endswith(_PARTICIPLE) and before.endswith(_NOT_YET) and "will" not in question.words:
+            return True
+        rest = [token for token in self.reply[self.end : self.end + 12] if token.sentence <= first.sentence + 1]
+        has_changed = any(token.text in _NOW for token in rest) and any(one.number or one.capital for one in rest)
+        return has_changed and before.endswith(_FORMERLY) and not question.words & _PAST
 
     def _is_negated(self, before: Tokens, question: Question) -> bool:
         last_two = _joined(before[-2:]).strip()
@@ -119,6 +153,21 @@ class Mention:
 
     def _is_hedged(self, question: Question, others: frozenset[int]) -> bool:
         """It is one of several candidates."""
+        rivals, joints = self.rivals(others)
+        if "or" in joints:
+            are_its_names = len(rivals) == 1 and any(token.text in ("called", "known") for token in self._before(6))
+            return bool(rivals) and not are_its_names
+        is_a_range = "between" in [token.text for token in self._before(4)] and self.reply[self.start].number
+        if is_a_range and rivals and not self.reply[self.start].year:
+            return True
+        is_whole_reply = sum(map(len, rivals)) + self.end - self.start + 2 >= len(self.reply)
+        if question.may_have_several_answers and not any(token.text in _DOUBTS for token in self.reply[: self.start]):
+            most = 2 if "where" in question.words else 1  # an address is no list
+            return is_whole_reply and len(rivals) > most and len(others) == self.end - self.start
+        return len(rivals) > 1 or (is_whole_reply and bool(rivals) and joints == {"and"})
+
+    def rivals(self, others: frozenset[int], *, in_a_list: bool = False) -> tuple[list[list[int]], set[str]]:
+        """The positions of each further item of its kind that is listed with it, and what joins the items."""
         rivals, joints = [], set()
         for step in (-1, 1):
             edge = self.start if step < 0 else self.end - 1
@@ -128,16 +177,24 @@ class Mention:
                     break
                 joints.add(joint)
                 edge = item[-1]
-                if others.isdisjoint(item) and self._is_alike(item):
+                is_a_rival = others.isdisjoint(item) and self._is_alike(item)
+                if is_a_rival and not (in_a_list and self._is_a_clause(item)):
                     rivals.append(item)
-        if "or" in joints:
-            are_its_names = len(rivals) == 1 and any(token.text in ("called", "known") for token in self._before(6))
-            return bool(rivals) and not are_its_names
-        is_whole_reply = sum(map(len, rivals)) + self.end - self.start + 2 >= len(self.reply)
-        if question.may_have_several_answers and not any(token.text in _DOUBTS for token in self.reply[: self.start]):
-            most = 2 if "where" in question.words else 1  # an address is no list
-            return is_whole_reply and len(rivals) > most and len(others) == self.end - self.start
-        return len(rivals) > 1 or (is_whole_reply and bool(rivals) and joints == {"and"})
+        return rivals, joints
+
+    def _is_a_clause(self, item: list[int]) -> bool:
+        """Words before or after a list, as in "Today, red and blue" or "S and M, while stocks last"."""
+        if max(item) < self.start:
+            return self.reply[min(item)].text in _OPENERS or self.reply[max(item)].text.endswith("ly")
+        following = self.reply[max(item) + 1 : max(item) + 2]
+        opens_in_lower_case = self.reply[self.start].capital and not self.reply[min(item)].capital
+        goes_on = any(token.gap == " " and token.text not in _AND | _OR | _LINKS for token in following)
+        is_last_item = any(token.text in _AND for token in self.reply[min(item) - 1 : min(item)])
+        return (
+            opens_in_lower_case
+            or self.reply[min(item)].text in _CLAUSE_STARTS | _OPENERS
+            or (goes_on and not is_last_item)
+        )
 
     def _is_alike(self, item: list[int]) -> bool:
         """A number's rivals are numbers, and a name's are names."""

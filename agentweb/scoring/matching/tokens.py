@@ -78,11 +78,13 @@ def tokens_of(text: str) -> Tokens:
     tokens: list[Token] = []
     end = sentence = 0
     for found in _TOKEN.finditer(text):
+        if not folded(found[0]):  # an accent with no letter
+            continue
         gap, end = text[end : found.start()], found.end()
         if tokens and gap != " " and _ends_sentence(tokens[-1], gap):
             sentence += 1
         written = found["word"] or found[0]
-        word = folded(written)
+        word = folded(written) or folded(found[0])
         number = Number.of(found) if found["number"] else _roman(written)
         date = Date.of(written) if found["date"] else None
         if found["code"] and ":" in word:

@@ -46,6 +46,8 @@ def same_word(given: Token, gold: Token) -> bool:
         return given.unit == gold.unit
     if given.text[0] != gold.text[0] or not gold.text.isalpha():
         return False
+    if {given.text[-2:], gold.text[-2:]} == {"ed", "ng"}:  # shipped is not shipping
+        return False
     ours, theirs = _stem(given.text), _stem(gold.text)
     root = max(7, len(ours) - 3, len(theirs) - 3)  # long words may differ in their last letters
     return ours[:root] == theirs[:root]
