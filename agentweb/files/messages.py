@@ -42,7 +42,7 @@ def decoded(value: Any) -> Any:
         if not isinstance(value, str) or not value.lstrip().startswith(("{", "[", '"')):
             break
         try:
-            value = json.loads(value)
+            value = json.loads(value.replace("\xa0", " "))
         except (ValueError, RecursionError):
             with suppress(ValueError, SyntaxError, TypeError, RecursionError, MemoryError):
                 if len(value) <= _LONGEST_LITERAL and "{'" in value[:20]:

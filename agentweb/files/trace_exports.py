@@ -3,9 +3,11 @@
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from functools import lru_cache
 from typing import Any
 
 from agentweb.core.data import Json
+from agentweb.files.columns import plain_name
 from agentweb.files.messages import decoded
 
 _INPUTS = (
@@ -38,6 +40,8 @@ _LISTS = (
     "spans",
 )
 _OF_LANGFUSE = {"observations", "projectId", "htmlPath", "bookmarked"}
+_IN_TABLES = "id input output inputs outputs timestamp sessionId request response trace spans trace_id run_type type"
+_BY_PLAIN_NAME = {plain_name(name): name for name in [*_IN_TABLES.split(), "startTime", "expectedOutput", "datasetId"]}
 _TRACE_IDS = ("trace_id", "traceId", "traceID", "context.trace_id")
 
 
@@ -61,7 +65,10 @@ class Step:
 
 def steps_in(record: Any, where: str) -> list[Step] | None:
     """None if the record is no trace, and no part of one. `where` stands in for an id that it lacks."""
-    if not isinstance(record, dict) or record.keys() & {"expectedOutput", "datasetId", "dataset_id"}:
+    if not isinstance(record, dict):
+        return None
+    record = {_as_exported(name): value for name, value in record.items()}
+    if record.keys() & {"expectedOutput", "datasetId"}:
         return None
     if isinstance(record.get("info"), dict) and isinstance(record.get("data"), dict):  # MLflow
         info = record["info"]
@@ -79,14 +86,9 @@ def steps_in(record: Any, where: str) -> list[Step] | None:
     if isinstance(record.get("trace"), dict) and "observations" in record:
         return _langfuse(record["trace"] | {"observations": record["observations"]}, where)
     is_langfuses = record.keys() & _OF_LANGFUSE or (
-        {"timestamp", "input", "output"} <= record.keys() and record.keys() & {"sessionId", "session_id"}
+        {"timestamp", "input", "output"} <= record.keys() and "sessionId" in record
     )
-    if (
-        "input" in record
-        and {"type"} <= record.keys()
-        and record.keys() & {"startTime", "start_time"}
-        and _trace_id(record)
-    ):
+    if "input" in record and "type" in record and "startTime" in record and _trace_id(record):
         return [_observation(record, _trace_id(record))]
     if is_langfuses and "input" in record:
         return _langfuse(record, where)
@@ -95,6 +97,12 @@ def steps_in(record: Any, where: str) -> list[Step] | None:
     ):
         return _spans(record, where, by_their_own_ids=True)
     return None
+
+
+@lru_cache(maxsize=4096)
+def _as_exported(name: str) -> str:
+    """A spreadsheet's header may have been typed anew."""
+    return _BY_PLAIN_NAME.get(plain_name(name), name)
 
 
 def _trace_id(record: Json) -> str:
@@ -109,7 +117,14 @@ def _runs(run: Json, where: str) -> Iterator[Step]:
     for one in runs:
         is_root = one is run and not run.get("parent_run_id")
         given = decoded(one.get("inputs")), decoded(one.get("outputs"))
-        yield Step(name, *given, one.get("start_time"), is_root, str(one.get("run_type")), one if is_root else {})
+        yield Step(
+            name,
+            *given,
+            one.get("startTime") or one.get("start_time"),
+            is_root,
+            str(one.get("run_type")),
+            one if is_root else {},
+        )
         runs += _records(one.get("child_runs"))
 
 

@@ -138,5 +138,7 @@ def _text_in(value: Any, names: tuple[str, ...], depth: int = 0) -> str:
         return ""
     inner = value if isinstance(value, list) and len(value) == 1 else []
     if isinstance(value, dict):
-        inner = [value[name] for name in names if name in value] or (list(value.values()) if len(value) == 1 else [])
+        inner = [value[name] for name in names if name in value] or (
+            list(value.values()) if len(value) == 1 and "type" not in value else []
+        )
     return next(filter(None, (_text_in(one, names, depth + 1) for one in inner)), "")

@@ -94,6 +94,7 @@ def test_a_disagreement_is_found_and_read_side_by_side_by_keyboard(page):
     assert "answers: 42" in page.locator("#sample").inner_text() and "kind: odd" in page.locator("#sample").inner_text()
 
     title, link = page.locator("#reader-title").inner_text(), page.url
+    assert "(it " in page.locator("#left-facts").inner_text()  # the reason for its score
     trace = page.locator("#left-facts").get_by_role("link", name="MLflow trace").get_attribute("href")
     assert trace == "http://127.0.0.1:5000/#/tr-" + link.rpartition("/")[2]
     page.keyboard.press("Escape")

@@ -73,6 +73,9 @@ def test_ask_replies_validate_against_nlweb_cores_models(served):
         assert refused.status_code == 400
         assert models.FailureResponse.model_validate(refused.json()).error.code == "INVALID_QUERY"
 
+    deep = httpx.post(url.replace("/ask", "/mcp"), content=b"[" * 100_000, trust_env=False)
+    assert deep.status_code == 400 and "100 levels" in deep.text
+
     older = get(url, params={"query": "red planet"}).json()["results"][0]
     assert older.keys() >= {"url", "name", "site", "score", "description", "schema_object"}
     streamed = get(url, params={"query": "red planet", "streaming": "true"}).text
