@@ -105,6 +105,8 @@ def truth_of(reply: Tokens, question: Question) -> bool | None:
 
 def implied_truth(reply: Tokens, question: Question) -> bool | None:
     """From a first sentence that says the question again, as "It is not in stock" does."""
+    if 0 < len(reply) <= 4 and reply[-1].text == "not":  # "I'm afraid not"
+        return False
     asked = [token for token in question.tokens if token.sentence == question.tokens[-1].sentence]
     wanted = [token for token in asked if token.is_content and token.text not in _AUXILIARIES]
     for sentence in range(2):

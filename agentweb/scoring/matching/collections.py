@@ -16,18 +16,21 @@ from agentweb.scoring.matching.stance import Mention, Question
 from agentweb.scoring.matching.tokens import Tokens, short_tokens, tokens_of
 
 _MOST_ITEMS, _LONGEST_ITEM = 200, 5
-_MARKS = re.compile(r"[;|\n•]|,(?!\d)|(?<!\d),")
+_MARKS = re.compile(r"[;|\n•→]| -?> |,(?!\d)|(?<!\d),")
 _AND = re.compile(r"\s(?:and|und|et|y)\s")
 _ASKS_FOR_SEVERAL = re.compile(
     r"\b(list|separated|both|all|two|three|four|five|(wh(ich|at)|who)( \w+){0,3} (are|were)|and (the|wh\w+)"
     r"|wh(ich|at) (?!is|was|does|has)(\w+ )?\w+[^s\W]s|name the \w+s)\b",
     re.I,
 )
+_ASKS_WHAT_IS_OFFERED = re.compile(
+    r"\b(accept|support|offer|take|sell|include|contain|cover|come (in|with)|pay with)", re.I
+)
 _ASKS_FOR_A_PLACE = re.compile(r"\b(where|address|located|location|city|town|place|when|date)\b", re.I)
 _ASKS_FOR_AN_ORDER = re.compile(
     r"\bin (the |this |that |which |what |(correct|right|same|reverse|\w+al|\w+ing) )*order\b(?! (#|no\b|number|\d))"
     r"|\border(ed)? (of|by|from|them)\b"
-    r"|\b(sequence|sort(ed)?|alphabeti\w+|chronological\w*|rank(ed)?|ascending|descending|respectively)\b"
+    r"|\b(sequence|steps|sort(ed)?|alphabeti\w+|chronological\w*|rank(ed)?|ascending|descending|respectively)\b"
     r"|\b(from )?\w+(est|st) to \w+(est|st)\b|\b\w+(est|st) first\b",
     re.I,
 )
@@ -53,10 +56,11 @@ def items_of(gold: str, question: str) -> tuple[str, ...]:
     are_plain = (
         all(item[0].islower() or len(item) <= 3 or item[0].isdigit() for item in items) and len(set(lengths)) == 1
     )
-    has_only_commas = len(pieces) == len(marked) and not re.search(r"[;|\n•]", text)
+    has_only_commas = len(pieces) == len(marked) and not re.search(r"[;|\n•→>]", text)
     if not has_only_commas or is_asked_for or are_plain:
         return items
-    return items if len(items) > 2 and not _ASKS_FOR_A_PLACE.search(question) else ()
+    is_a_list = len(items) > 2 or _ASKS_WHAT_IS_OFFERED.search(question)
+    return items if is_a_list and not _ASKS_FOR_A_PLACE.search(question) else ()
 
 
 def grade_list(text: str, items: Sequence[str], question: Question, tolerance: Tolerance | None) -> Grade:
@@ -86,6 +90,8 @@ def grade_list(text: str, items: Sequence[str], question: Question, tolerance: T
     if in_golds_order != sorted(in_golds_order):
         is_asked = _ASKS_FOR_AN_ORDER.search(question.text)
         return wrong("its items are in the wrong order") if is_asked else unsure("its items are in another order")
+    if any(token.text in ("also", "too") for token in reply[max(in_golds_order) :]):
+        return unsure("it goes on to name more")
     return unsure("it gives only a part of an item") if is_loose else GIVEN
 
 

@@ -7,6 +7,7 @@ while denials and hedges are read around it as around any name.
 
 import re
 import string
+import zlib
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import lru_cache
@@ -42,10 +43,18 @@ _TIME = re.compile(
 _VERSION = re.compile(r"(?<![\w.])v?(\d+(?:\.\d+)+(?:[-+.]?[a-z]+\.?\d+|[-+][a-z]+|[a-z]\b)?)(?!\w|\.\d)", re.I)
 _ASKS_FOR_A_VERSION = re.compile(r"\b(versions?|release|build|firmware|chapter|section|clause)\b", re.I)
 _SPACED_NUMBER = re.compile(r"\+?\(?(?:[A-Z]{2})?\d[\d ()./-]*(?: ?[A-Z]{4} ?[\d ]+)?\d")
-_POSTCODE = re.compile(r"[A-Z]{1,2}\d[A-Z\d]? \d[A-Z][A-Z\d]")
+_SPACED_CODE = re.compile(r"[A-Z]{1,2}\d[A-Z\d]? \d[A-Z][A-Z\d]|(?!AD |BCE? |USD |EUR |GBP )[A-Z]{2,4} \d{2,6}")
+"""A postcode, or a flight."""
+_ASKS_FOR_A_CODE = re.compile(
+    r"\b(code|sku|coupon|voucher|user ?name|login|password|reference|id|token|key|handle)\b", re.I
+)
+_FILE_PATH = re.compile(r"(?<![\w/.:~-])~?(?:/[\w.-]{1,99}){1,20}/?(?![\w/-])")
 _ASKS_FOR_DIGITS = re.compile(r"phone|fax|mobile|account|card|iban|tracking|order|\bid\b|serial|reference", re.I)
 _CHUNK = re.compile(rf"[{_EDGE}](?:[{_EDGE}\[\]/.#-]{{0,99}}[{_EDGE}\]])?")
-_A_QUANTITY = re.compile(rf"(?:{NUMBER})(?:-?(?P<unit>[a-z]+)(?:-[a-z]{{3,}})*(?:/[a-z]+)?)?|(?:{DATE})", re.I | re.X)
+_A_QUANTITY = re.compile(
+    rf"(?:{NUMBER})(?:-?(?P<unit>[a-z]+)(?:-[a-z]{{3,}})*)?(?:/[a-z]+)?|[1-9][\d.]*(?:x[\d.]+)+(?:[cm]m)?|(?:{DATE})",
+    re.I | re.X,
+)
 _A_RANGE = re.compile(r"(?:\d+\.)?\d{1,4}(?:st|nd|rd|th|s)?[-/](?:\d+\.)?\d{1,4}[a-z]{0,3}")
 _LINK = re.compile(r"\[([^\[\]\n]{0,300})\]\((?:mailto:|tel:)?([^\s()]{1,2000})\)")
 
@@ -66,9 +75,16 @@ def literals_of(gold: str, question: str = "") -> tuple[Literal, ...]:
     whole = rest.strip(" .")
     if _is_a_spaced_number(whole, question):
         return (_code(whole, "digits", regrouped=True),)
-    if _POSTCODE.fullmatch(whole):
+    if _is_a_code_as_a_whole(whole, question):
         return (_code(whole, "code"),)
-    for pattern, literal_of in ((_EMAIL, _email), (_URL, _url), (_TIME, _time), (_VERSION, _version), (_CHUNK, _chunk)):
+    for pattern, literal_of in (
+        (_EMAIL, _email),
+        (_URL, _url),
+        (_FILE_PATH, _path),
+        (_TIME, _time),
+        (_VERSION, _version),
+        (_CHUNK, _chunk),
+    ):
         for match in list(pattern.finditer(rest))[:20]:
             literal = literal_of(match, whole, question)
             if literal:
@@ -80,15 +96,16 @@ def literals_of(gold: str, question: str = "") -> tuple[Literal, ...]:
 def as_words(text: str, literals: tuple[Literal, ...]) -> str:
     if not literals:
         return text
-    text = _LINK.sub(r"\1 \2", plain_characters(text))
+    text = _LINK.sub(
+        lambda link: link[2] if _URL.fullmatch(link[1]) else f"{link[1]} {link[2]}", plain_characters(text)
+    )
     places: dict[int, tuple[int, str]] = {}
-    others: dict[str, int] = {}
     for number, literal in enumerate(literals):
         for start, end, is_own in literal.find(text):
             if is_own:
                 places[start] = max(places.get(start, (0, "")), (end, _word(_OWN, number)), key=_own_first)
             elif start not in places:
-                places[start] = end, _word(_OTHER, others.setdefault(text[start:end].casefold(), len(others)))
+                places[start] = end, _word(_OTHER, zlib.crc32(ascii(text[start:end].casefold()).encode()))
     pieces, position = [], 0
     for start, (end, word) in sorted(places.items()):
         if start >= position:
@@ -139,7 +156,7 @@ def _email(gold: re.Match[str], *_: str) -> Literal:
 def _url(gold: re.Match[str], *_: str) -> Literal | None:
     scheme, place = _url_parts(gold[0])
     if not scheme and not re.search(
-        r"\w\w\.[a-z]{2,}(?![A-Za-z])|^[A-Z0-9.-]{7,}$", gold[0]
+        r"\w\w\.[a-z]{2,}(?![A-Za-z])|\.(com|org|net|io|co|example)\b|^[A-Z0-9.-]{7,}$", gold[0]
     ):  # such as St.Louis or Ph.D
         return None
 
@@ -156,6 +173,10 @@ def _url_parts(url: str) -> tuple[str, str]:
     scheme, rest = (scheme, rest) if mark and scheme.replace("+", "").isalpha() else ("", _trimmed(url))
     host, slash, path = rest.partition("/")
     return scheme.lower(), (host.lower().removeprefix("www.") + slash + path).removesuffix("/")
+
+
+def _path(gold: re.Match[str], *_: str) -> Literal:
+    return _by_value("address", _FILE_PATH, lambda given: given[0].rstrip("./") == gold[0].rstrip("./"))
 
 
 def _time(gold: re.Match[str], whole: str, _question: str) -> Literal | None:
@@ -177,7 +198,7 @@ def _readings(time: re.Match[str]) -> list[tuple[int, int, int]]:
     hour, rest = int(time["hour"]), (int(time["minute"] or time["dotted"] or 0), int(time["second"] or 0))
     if time["half"]:
         return [(hour % 12 + 12 * (time["half"].lower() == "p"), *rest)]
-    is_open = 0 < hour < 10 and len(time["hour"]) == 1
+    is_open = 0 < hour < 7 and len(time["hour"]) == 1
     return [(hour % 24, *rest), *[(hour + 12, *rest)] * is_open]
 
 
@@ -217,6 +238,11 @@ def _chunk(gold: re.Match[str], *_: str) -> Literal | None:
     return _code(chunk, "code") if (is_a_code and not is_a_phrase) or is_in_capitals else None
 
 
+def _is_a_code_as_a_whole(gold: str, question: str) -> bool:
+    is_one_word = bool(re.fullmatch(r"[A-Za-z0-9_]{3,99}", gold)) and not gold.isdigit()
+    return bool(_SPACED_CODE.fullmatch(gold) or (is_one_word and _ASKS_FOR_A_CODE.search(question)))
+
+
 def _is_a_spaced_number(gold: str, question: str) -> bool:
     """A phone's or an account's, whose digits may be grouped in any way."""
     if not _SPACED_NUMBER.fullmatch(gold) or sum(map(str.isdigit, gold)) < 7 or re.fullmatch(DATE, gold, re.I | re.X):
@@ -238,16 +264,24 @@ def _code(code: str, kind: str, *, regrouped: bool = False) -> Literal:
         pattern += ("" if is_a_point else joint) + re.escape(group)
     joined_before, joined_after = rf"(?<![{_EDGE}])(?<![{_EDGE}][-/.])", rf"(?![{_EDGE}]|[-/.][{_EDGE}]|\[\w)"
     if regrouped:
-        joined_before, joined_after = rf"{joined_before}(?<!\d )(?<!\d\) )", rf"{joined_after}(?! \d)"
+        joined_before += r"(?<!\d )(?<!\d\) )"
+        joined_after += r"(?! \d+(?![\w/:%-]| ?[ap]m))"
+        if code[0] != "+" and not code[0].isalpha():  # a reply may add the country's code, and then drops a 0
+            with_country = r"\+\d{1,3}[ (-]{0,2}"
+            pattern = f"(?:0|{with_country}){pattern[1:]}" if pattern[0] == "0" else f"(?:{with_country})?{pattern}"
     own = re.compile(joined_before + pattern + joined_after, re.I)
-    shape = re.sub(r"\d+", "9", re.sub(r"[^\W\d_]+", "a", code))
+    shape = _shape(code)
 
     def find(text: str) -> Found:
         yield from ((*match.span(), True) for match in own.finditer(text))
         for match in (_SPACED_NUMBER if regrouped else _CHUNK).finditer(text):
-            is_alike = re.sub(r"\d+", "9", re.sub(r"[^\W\d_]+", "a", match[0])).startswith(shape)
+            is_alike = not code.isalpha() and _shape(match[0]).startswith(shape)
             is_long = regrouped and sum(map(str.isdigit, match[0])) >= 7
             if (is_alike or is_long) and not own.search(text, max(0, match.start()), match.end() + 2):
                 yield *match.span(), False
 
     return Literal(kind, find)
+
+
+def _shape(code: str) -> str:
+    return re.sub(r"\d+", "9", re.sub(r"[^\W\d_]+", "a", code))

@@ -80,7 +80,7 @@ class Number:
 
     def equals(self, gold: "Number", tolerance: Tolerance | None = None) -> bool:
         """A percent sign may be left out, so 15 and 0.15 both equal 15%."""
-        if self.bound != gold.bound:
+        if self.bound != gold.bound or (self.percent and gold.currency) or (self.currency and gold.percent):
             return False
         readings = {self.value, self.share * 100 if gold.percent else self.share}
         if tolerance:

@@ -19,6 +19,8 @@ _STATES = word_set("stock hold progress transit review sale time track order ser
 _VARIANTS = word_set("pro max plus mini ultra lite xl air se")
 """After a product's name, they make another product."""
 _HAN, _KANA = re.compile("[\u3400-\u9fff]"), re.compile("[\u3041-\u3096]")
+_PAIRS = [("in", "out"), ("on", "off"), ("up", "down"), ("before", "after"), ("over", "under"), ("above", "below")]
+_OPPOSITES = dict(_PAIRS) | {second: first for first, second in _PAIRS}
 _DENIALS = word_set("not no non never without")
 _LEADS = word_set("a an the in on at by from to of for about around approximately it is")
 
@@ -108,6 +110,10 @@ def is_part_of_another(mention: Mention, gold: Tokens) -> bool:
         for token in following
     ):
         return gold[-1].capital or bool(gold[-1].number) or is_the_golds(gold[-1].text)
+    if gold[-1].number and any(
+        not token.gap and len(token.text) == 1 and token.capital and not token.unit for token in following
+    ):
+        return True  # Terminal 2B
     if _HAN.match(first.text) and not first.gap and mention.start and _HAN.match(reply[mention.start - 1].text):
         return any(
             _KANA.match(token.text) for token in reply
@@ -138,7 +144,8 @@ def _lacks_what_tells_it_apart(mention: Mention, gold: Tokens, question: Questio
     reply = mention.reply
     near = reply[max(0, mention.start - 3) : mention.end + 3]
     lacking = [token for token in gold if not any(same_word(given, token) for given in reply)]
-    if any(token.text in _DENIALS for token in lacking):
+    opposites = {_OPPOSITES.get(token.text) for token in lacking if token.text not in _LEADS or token is gold[-1]}
+    if any(token.text in _DENIALS for token in lacking) or any(token.text in opposites for token in near):
         return True
     codes = [token.text for token in gold if is_the_golds(token.text)]
     in_the_reply = list(dict.fromkeys(token.text for token in reply if token.text in codes))

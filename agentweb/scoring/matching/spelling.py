@@ -27,6 +27,7 @@ _MARKUP = [
         (r"\\(?:text|textbf|mathrm|mathbf)\{([^{}]*)\}", r"\1"),
         (r"\\(?:left|right)\b|\\[()\[\]!,]|\\(?=[$%])|\^\{?\\circ\}?", ""),
         (r"\\(?:times|cdot)\b", "×"),
+        (r"(?<=\d)(?<!\b0) ?[x×] ?(?=\d)", " × "),
         (r"\\[dt]frac", r"\\frac"),
         (r"\{,\}", ","),
         (r"(?i)\bcannot\b|\bcan't\b", "can not"),

@@ -25,7 +25,18 @@ _MANY = re.compile(
 _NO_ITEM = _OR | _AND | _NEGATIONS | word_set("well sure yes no ok okay actually i hmm so")
 _OPENERS = word_set("today now currently respectively please thanks order also first then here")
 _PARTICIPLE = ("ed", "paid", "sent", "sold", "done")
-_NOT_YET = (" will be ", " to be ", " soon be ", " being ", " partly ", " partially ", " almost ", " nearly ", " un ")
+_NOT_YET = (
+    " will be ",
+    " to be ",
+    " soon be ",
+    " being ",
+    " partly ",
+    " partially ",
+    " almost ",
+    " nearly ",
+    " un ",
+    " pre ",
+)
 _FORMERLY = (" was ", " were ", " used to be ", " previously ", " originally ", " formerly ")
 _SUGGESTIONS = word_set("try contact contacting check checking ask asking")
 _NOW = word_set("now currently")

@@ -14,13 +14,14 @@ _ENDINGS = [
         (r"(?<=\w\w)ies$", "y"),
         (r"(?<=\w\w[^su])s$", ""),
         (r"(?<=\w{4})(?:ing|ed)$", ""),
+        (r"(?<=\w{3}e)ll$", "l"),
         (r"(?<=\w{3})our$", "or"),
         (r"(?<=\w[tb])re$", "er"),
         (r"(?<=\w{3})i[sz]e?$", "is"),
         (r"(?:(?<=\w{4})|(?<=[sxz])|(?<=[cs]h))e$", ""),
     )
 ]
-_SHORT_FORMS = {"saint": "st", "mount": "mt", "doctor": "dr", "versus": "vs"}
+_SHORT_FORMS = {"saint": "st", "mount": "mt", "doctor": "dr", "versus": "vs", "street": "st", "road": "rd"}
 _DERIVED = re.compile(r"(?<=[a-z]{5})(?:ic|al|ical|y|ian|ism|ist|ion|ation|l)$")
 
 
@@ -46,7 +47,7 @@ def same_word(given: Token, gold: Token) -> bool:
         return given.unit == gold.unit
     if given.text[0] != gold.text[0] or not gold.text.isalpha():
         return False
-    if {given.text[-2:], gold.text[-2:]} == {"ed", "ng"}:  # shipped is not shipping
+    if {given.text[-2:], gold.text[-2:]} in ({"ed", "ng"}, {"ed", "ry"}):  # shipped is not shipping
         return False
     ours, theirs = _stem(given.text), _stem(gold.text)
     root = max(7, len(ours) - 3, len(theirs) - 3)  # long words may differ in their last letters
