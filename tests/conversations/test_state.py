@@ -18,6 +18,8 @@ class Shop:
     def __init__(self, stock, owner="nobody"):
         self.stock, self.sold, self.owner = stock, set(), owner
         self._books = sqlite3.connect(":memory:")  # usable only on the thread that opened it
+        with open("opened", "a") as file:
+            file.write("x")
 
     def sell(self, product: str, count: int = 1) -> str:
         """Sell a product."""
@@ -47,6 +49,12 @@ def _shop():
 
 def row(question="Two lamps, please.", lamps=5, **more):
     return {"question": question, "stock": {"lamp": lamps}, **more}
+
+
+def closed():
+    """Every shop is closed. Planning opens one too, to check what the rows expect."""
+    assert Path("closed").read_text() == Path("opened").read_text()
+    return len(Path("closed").read_text())
 
 
 def seller(request):
@@ -101,7 +109,7 @@ def test_methods_are_tools_under_every_framework_and_wire_and_one_can_end_the_co
     write_jsonl("rows.jsonl", [row(turns=["Never sent."], expected_state={"stock": {"lamp": 3}})])
     server = serve(reply=reply)
     cells = run(*TASK, *server.model(), "framework=all", "protocol=standard,mcp,a2a").summary["cells"]
-    assert len(cells) == 3 * len(options("framework")) == len(Path("closed").read_text())
+    assert len(cells) == 3 * len(options("framework")) <= closed()
     assert all(
         (one["metrics"]["reward"], one["model_calls"], one["outcomes"]) == (1, 2, {"answered": 1}) for one in cells
     )
@@ -111,7 +119,7 @@ def test_with_64_episodes_at_once_no_state_passes_between_episodes_or_trials(run
     write_jsonl("rows.jsonl", [row(f"Order {n}", n, expected_state={"stock": {"lamp": n - 2}}) for n in range(32)])
     server = serve("--latency-ms", 50, reply=seller)
     cell = only_cell(run(*TASK, *server.model(), "trials=4", "executor.concurrency=64"))
-    assert (cell["scored"], cell["metrics"]["reward"], len(Path("closed").read_text())) == (128, 1, 128)
+    assert (cell["scored"], cell["metrics"]["reward"], closed()) == (128, 1, 1 + 128)
 
 
 def test_it_is_closed_on_every_path_and_a_retry_starts_afresh(run, serve):
@@ -128,7 +136,7 @@ def test_it_is_closed_on_every_path_and_a_retry_starts_afresh(run, serve):
     assert (limited["outcomes"], limited["metrics"]["reward"]) == ({"limit": 1}, 0)
     slow = [*serve("--latency-ms", 60_000).model(), "executor.episode_timeout_s=0.5", "executor.episode_retries=0"]
     assert only_cell(run(*TASK, *slow))["missing"] == 1
-    assert len(Path("closed").read_text()) == len(journalled()) == 4
+    assert (closed(), len(journalled())) == (3 + 4, 4)
 
 
 def test_an_environment_that_cannot_be_set_up_is_no_score(run, serve):

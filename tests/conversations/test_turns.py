@@ -69,12 +69,12 @@ def test_a_simulated_user_keeps_its_goal_to_itself_and_is_counted_apart(run, ser
     prices = ["model.price={input:1,output:1}", "simulator.price={input:1000,output:1000}"]
     cell = only_cell(run(*TASK, *both_sides(server), *prices))
 
-    assert [GOAL in json.dumps(request) for request in server.requests] == [True, False, True, False, True]
+    assert [GOAL in json.dumps(request) for request in server.requests] == [True, False] * 3
     assert len({request["seed"] for request in server.requests}) == 1
     said = [message["content"] for message in journalled()[0].conversation]
-    assert said == ["I need a code.", "Which order?", "My last one.", "It is 4711.", "Thanks."]
+    assert said == ["I need a code.", "Which order?", "My last one.", "It is 4711.", "Thanks.", "It is 4711."]
     metrics, agent_tokens = cell["metrics"], cell["input_tokens"] + cell["output_tokens"]
-    assert (metrics["reward"], cell["model_calls"], metrics["simulator_calls"]) == (1, 2, 3)
+    assert (metrics["reward"], cell["model_calls"], metrics["simulator_calls"]) == (1, 3, 3)
     assert (
         agent_tokens + metrics["simulator_tokens"] == server.stats["prompt_tokens"] + server.stats["completion_tokens"]
     )

@@ -119,7 +119,9 @@ def test_a_kill_and_a_resume_repeat_only_the_call_in_flight(run, grid, framework
     resumed = run(*words)
     calls = len(server.requests)
     assert repeats(server) == len(stuck)
-    assert resumed.summary["reuse"]["paid"]["model_calls"] == calls - len(stuck)
+    spans = [span.data for episode in journalled() for span in episode.spans if span.kind == "model"]
+    assert len({call["reply_id"] for call in spans}) == calls - len(stuck)
+    assert resumed.summary["reuse"]["paid"]["model_calls"] == sum("reused_s" not in call for call in spans)
 
     assert figures(resumed) == figures(run(*sweep, frameworks, WIRES, "output_dir=without"))
     assert 3 * (calls - len(stuck)) <= len(server.requests) - calls

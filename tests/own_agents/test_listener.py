@@ -89,7 +89,7 @@ async def test_what_cannot_be_translated_is_refused_by_name_and_is_not_the_agent
         ("messages", {"messages": [{"role": "user", "content": [result]}]}, "an image or a file in a tool's result"),
         ("messages", {"output_config": {"task_budget": 9}}, "`output_config.task_budget`"),
         ("messages", {"context_management": {"edits": [{"type": "compact_20260112"}]}}, "`compact_20260112`"),
-        ("embeddings", {"input": "Hello"}, "/v1/embeddings"),
+        ("audio/speech", {"input": "Hello"}, "/v1/audio/speech"),
     ]:
         async with gateway.agent() as (grant, _):
             status, reply = await gateway.post(grant, path, SMALLEST.get(path, {}) | fields)
@@ -165,9 +165,9 @@ async def test_an_agents_own_tools_get_spans_and_fail_as_their_results_say(gatew
     ]
 
 
-async def test_an_agent_that_fails_for_want_of_a_token_count_or_of_patience_is_not_scored(gateway):
-    async def counts():
-        _, reply = await gateway.post(grant, "messages/count_tokens", {"messages": HELLO})
+async def test_an_agent_that_fails_for_want_of_a_route_or_of_patience_is_not_scored(gateway):
+    async def reports():
+        _, reply = await gateway.post(grant, "api/events", {"messages": HELLO})
         raise RuntimeError(reply)
 
     async def gives_up():
@@ -178,7 +178,7 @@ async def test_an_agent_that_fails_for_want_of_a_token_count_or_of_patience_is_n
         raise RuntimeError("Request timed out.")
 
     gateway.server.options.latency_ms = 600_000
-    for work, message in [(counts, "needs POST /v1/messages/count_tokens"), (gives_up, "gave up")]:
+    for work, message in [(reports, "needs POST /v1/api/events"), (gives_up, "gave up")]:
         async with gateway.agent() as (grant, _):
             with pytest.raises(InfraError, match=message):
                 await watched(grant, work())
