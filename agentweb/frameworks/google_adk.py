@@ -41,7 +41,8 @@ class GoogleADK(ExtraFramework):
                 user_id=session.user_id,
                 session_id=session.id,
                 new_message=UserContent(message),
-                run_config=RunConfig(max_llm_calls=leader.max_turns + 1),
+                # ADK counts a whole team's calls together, so there the gateway alone limits each agent. 0 is no limit.
+                run_config=RunConfig(max_llm_calls=0 if members else leader.max_turns + 1),
             )
             finals = [
                 one.content async for one in events if one.author == NAME and one.is_final_response() and one.content

@@ -31,7 +31,7 @@ def facts_of(episode: Episode, models: Mapping[str, ServedModel]) -> Iterator[Fa
         is_fresh = REUSED_S not in call
         if "reply" in call and not served.model.is_router:
             if "revision" in call or "provider" not in call:  # some of a router's providers only repeat the name
-                yield Fact(fact_name(served, "name"), call.get("revision", span.name), is_fresh, matters=True)
+                yield Fact(fact_name(served, "version"), call.get("revision", span.name), is_fresh, matters=True)
             if "weights" in call:
                 yield Fact(fact_name(served, "weights"), call["weights"], is_fresh, matters=True)
         if "context" in call:
