@@ -29,7 +29,7 @@ def replies_file(sweep_folder: Path) -> Path:
 def model_key(cell: Cell, role: str, latest: Latest | None = None) -> str:
     """A new revision marks a change that no file shows, which may be the model's. So does a server's own word."""
     served = cell.models[role]
-    said = (latest.servers.get(fact_name(served, what)) for what in ("name", "weights") if latest)
+    said = (latest.servers.get(fact_name(served, what)) for what in ("version", "weights") if latest)
     changes = [known["value"] for known in said if known and known["has_changed"]]
     if served.model.max_tokens == EARLIER_DEFAULTS["max_tokens"]:
         changes.append("limited")
