@@ -122,6 +122,7 @@ def test_a_folder_that_exists_keeps_its_mode_and_what_is_made_in_it_is_private(r
     assert mode("team") == 0o755 and not Path("outputs").exists()
     assert {path.name: mode(path) for path in Path("team").iterdir()} == {
         "cells": 0o700,
+        "last_seen.json": 0o600,
         "sweeps": 0o700,
         "web.sqlite": 0o600,
     }
