@@ -148,7 +148,7 @@ def test_results_and_mlflow_are_private_and_the_ui_wants_its_token(run, serve, q
             assert browser.get(traces).status_code == browser.get(f"{root}/?token=wrong").status_code == 403
             assert browser.post(delete, json={"experiment_id": "1"}).status_code == 403
 
-            assert "<html" in browser.get(link, follow_redirects=True).text and "answer 0?" in browser.get(traces).text
+            assert "<html" in browser.get(link, follow_redirects=True).text and "request_id" in browser.get(traces).text
             from_elsewhere = browser.post(delete, json={"experiment_id": "1"}, headers={"Origin": "http://127.0.0.1:1"})
             assert from_elsewhere.status_code == 403
             assert browser.post(delete, json={"experiment_id": "1"}, headers={"Origin": root}).status_code == 200

@@ -7,7 +7,7 @@ from typing import Self
 
 from agentweb.core.data import Json
 from agentweb.core.errors import UserError
-from agentweb.system.disk import check_format, write_whole
+from agentweb.system.disk import check_format, keep_out_of_git, write_whole
 
 FORMAT = 1
 
@@ -62,7 +62,11 @@ class Latest:
         """With what other runs have added meanwhile."""
         other = self.load(output_dir)
         merged = Latest(other.servers | self.servers, sorted({*other.written, *self.written}))
-        _write(_latest_file(output_dir), asdict(merged))
+        path = _latest_file(output_dir)
+        is_new = not path.exists()
+        _write(path, asdict(merged))
+        if is_new:
+            keep_out_of_git(path)
 
     @classmethod
     def load(cls, output_dir: Path) -> Self:
