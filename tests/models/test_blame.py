@@ -167,7 +167,12 @@ def our_faults(framework, monkeypatch):
 def sweep(rows, framework):
     Path("tools.py").write_text(TOOLS)
     write_jsonl("rows.jsonl", [{"id": row, "question": f"ROW {row}", "answer": "42"} for row in rows])
-    return "task=custom", "task.path=rows.jsonl", "task.tools=tools.py:look", f"framework={framework}"
+    return (
+        "task=custom",
+        "task.path=rows.jsonl",
+        "task.tools=[{name:tools.py:look,shared:true}]",
+        f"framework={framework}",
+    )
 
 
 def test_every_failure_has_the_same_outcome(run, framework, our_faults, monkeypatch):
