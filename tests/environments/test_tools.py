@@ -229,7 +229,8 @@ async def test_a_replay_gives_the_recorded_web_and_counts_misses(site, tools):
     pages["/"] = "second"
     replay = await tools(mode="replay")
     assert await recording("requests_get", url=server.url) == await replay("requests_get", url=server.url) == "first"
-    assert "not in the recording" in await replay("requests_get", url=f"{server.url}/new")
+    with pytest.raises(InfraError, match="not in the recording"):
+        await replay("requests_get", url=f"{server.url}/new")
     assert (len(server.seen), (await replay.facts())["replay_misses"]) == (1, 1)
 
 
@@ -285,11 +286,13 @@ def test_with_no_chromium_the_message_says_how_to_get_it(run, serve, questions):
         run(*questions(), *serve().model(), "task.tools=web_browser", "task.web.chromium=nowhere")
 
 
-def test_a_description_can_be_replaced_and_a_refusal_lowers_tusr(run, serve, questions, site):
+def test_a_description_can_be_replaced_and_an_agent_that_the_guard_kept_from_every_page_is_not_scored(
+    run, serve, questions, site
+):
     server = serve("--tool-rounds", 1, "--arguments", json.dumps({"url": site({}).url}))
     cell = only_cell(run(*questions(1), *server.model(), "task.tools=[{name:requests_get,description:Mine}]"))
     assert server.requests[0]["tools"][0]["function"]["description"] == "Mine"
-    assert (cell["metrics"]["tusr"], cell["metrics"]["web_requests"]) == (0, 1)
+    assert (cell["scored"], cell["missing"]) == (0, 1)
 
 
 @pytest.mark.slow

@@ -328,8 +328,8 @@ def test_an_earlier_store_with_only_agentwebs_runs_is_migrated(store, run, serve
     run(*questions(2), *sweep)
     export("own")
     command.downgrade(_get_alembic_config("sqlite:///mlflow.db"), "-2")
-    run(*questions(3), *sweep)
-    assert export("own") == "2 runs, 1 new traces"
+    later = run(*questions(3), *sweep, "tracking=mlflow")  # exported by a process of its own
+    assert "2 runs, 1 new traces" in (later.path / "mlflow.log").read_text()
 
 
 @pytest.mark.parametrize("name", [[], ["name=same"]])
@@ -341,7 +341,8 @@ def test_a_quick_run_leaves_a_larger_sweeps_run_and_traces_alone(name, store, ru
     assert store.client.get_run(large.info.run_id).data.metrics["scored"] == len(store.traces(large)) == 6
 
     export(run(*sweep).path.name)
-    assert [run.info.run_id for run in store.children().values()] == [large.info.run_id] and len(store.traces()) == 6
+    assert len(store.traces(large)) == 6
+    assert len(store.runs()) == (2 if name else 4)  # with no name, the quick run is a sweep of its own
 
 
 EIGHT_EXPORTERS = """

@@ -52,8 +52,8 @@ def test_azure_takes_its_address_and_key_from_its_own_variables(run, serve, ques
     monkeypatch.setenv("AZURE_OPENAI_ENDPOINT", server.url.removesuffix("v1"))
     monkeypatch.setenv("AZURE_OPENAI_API_KEY", KEY)
     assert run(*questions(1), "model=azure", "model.query.api-version=2024-10-21").complete
-    assert server.heads[0].startswith("POST /openai/v1/chat/completions?api-version=2024-10-21 ")
-    assert f"api-key: {KEY}" in server.heads[0] and "Authorization" not in server.heads[0]
+    assert server.heads[-1].startswith("POST /openai/v1/chat/completions?api-version=2024-10-21 ")
+    assert f"api-key: {KEY}" in server.heads[-1] and "Authorization" not in server.heads[-1]
 
 
 def test_a_router_gets_the_thinking_switch_that_it_reads(plan):
