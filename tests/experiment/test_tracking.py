@@ -328,8 +328,10 @@ def test_an_earlier_store_with_only_agentwebs_runs_is_migrated(store, run, serve
     run(*questions(2), *sweep)
     export("own")
     command.downgrade(_get_alembic_config("sqlite:///mlflow.db"), "-2")
-    later = run(*questions(3), *sweep, "tracking=mlflow")  # exported by a process of its own
-    assert "2 runs, 1 new traces" in (later.path / "mlflow.log").read_text()
+    run(*questions(3), *sweep, "tracking=mlflow")  # in a process of its own: this one has the earlier file open
+    with closing(sqlite3.connect("mlflow.db")) as database:
+        counts = [database.execute(f"select count(*) from {table}").fetchone()[0] for table in ("runs", "trace_info")]
+    assert counts == [2, 3]
 
 
 @pytest.mark.parametrize("name", [[], ["name=same"]])
