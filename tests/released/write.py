@@ -67,5 +67,5 @@ if __name__ == "__main__":
         path.write_text(path.read_text().replace(str(folder), "."))
     for name in ("sources", "vectors"):  # the first is named by this machine's paths, and an index needs neither
         shutil.rmtree(f"cache/{name}")
-    for path in [*folder.rglob("lock"), *folder.rglob(".scored")]:
+    for path in [*folder.rglob("lock"), *folder.rglob(".scored"), *folder.rglob(".gitignore")]:
         path.unlink()
