@@ -90,7 +90,8 @@ class Trace:
         return self._waited_s + (self.now() - self._waiting_since if self._waits else 0)
 
     def _count_wait(self, change: int) -> None:
-        self._waited_s, self._waiting_since = self.waited_s(), self.now()
+        if change and not (self._waits and self._waits + change):  # the first begins, or the last ends
+            self._waited_s, self._waiting_since = self.waited_s(), self.now()
         self._waits += change
 
     @contextmanager

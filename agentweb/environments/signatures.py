@@ -1,5 +1,6 @@
 """A function's signature as a JSON schema, and JSON arguments as the values that it takes."""
 
+import contextlib
 import functools
 import inspect
 import math
@@ -20,6 +21,8 @@ from agentweb.core.data import Json
 from agentweb.core.errors import UserError, first_line
 
 Parameter = inspect.Parameter
+_PLAIN_DEFAULTS = (type, types.NoneType, str, int, float, bool)
+"""A parameter with no default has the class `Parameter.empty`."""
 
 
 @dataclass(frozen=True)
@@ -69,7 +72,12 @@ def _signature(name: str, function: Callable[..., Any], *, bound: bool) -> Signa
             parameters = parameters[1:]
         if isinstance(function, functools.partial):  # what it has fixed may be a key, and is not the model's to see
             parameters = [parameter for parameter in parameters if parameter.name not in function.keywords]
-        return _modelled(name, parameters, _hints(function, parameters))
+        hints = _hints(function, parameters)
+        if all(type(parameter.default) in _PLAIN_DEFAULTS for parameter in parameters):
+            written = repr((parameters, hints))
+            with contextlib.suppress(TypeError):  # a hint that cannot be hashed
+                return _modelled_once(name, tuple(parameters), tuple(hints.items()), written)
+        return _modelled(name, parameters, hints)
     except Exception as error:
         reason = first_line(error)
         raise UserError(f"task.tools: the arguments of {name} cannot be written as JSON ({reason}).") from error
@@ -101,6 +109,14 @@ def _for_pydantic(hint: Any) -> Any:
         return hint
     origin: Any = typing.get_origin(hint)
     return functools.reduce(operator.or_, replaced) if origin is types.UnionType else origin[replaced]
+
+
+@functools.lru_cache(maxsize=256)
+def _modelled_once(
+    name: str, parameters: tuple[Parameter, ...], hints: tuple[tuple[str, Any], ...], _written: str
+) -> Signature:
+    """For each episode's copy of a function. `_written` tells apart what is equal, such as the defaults 1 and True."""
+    return _modelled(name, list(parameters), dict(hints))
 
 
 def _modelled(name: str, parameters: list[Parameter], hints: dict[str, Any]) -> Signature:

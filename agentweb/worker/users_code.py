@@ -1,5 +1,6 @@
 """The user's own code in a cell, and keeping its episodes apart."""
 
+import asyncio
 import os
 from collections.abc import AsyncIterator, Mapping
 from contextlib import AsyncExitStack, asynccontextmanager
@@ -10,6 +11,7 @@ from typing import Any
 from agentweb.core.agents import Service
 from agentweb.core.errors import InfraError
 from agentweb.core.interfaces import Task
+from agentweb.environments.tool_threads import in_tool_thread
 from agentweb.own_agents.command import OwnCommand
 from agentweb.own_agents.function import OwnFunction
 from agentweb.system.file_use import FileUse, watching
@@ -79,7 +81,7 @@ class UsersCode:
                 self._agent.load()
             return self._tools.services()
 
-        return await in_thread(load)
+        return await asyncio.wrap_future(in_tool_thread(lambda _thread: load()))
 
     def report(self, use: FileUse, project: Path) -> dict[str, list[str]]:
         """What an episode used, as `Episode.files` has it."""

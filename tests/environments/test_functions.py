@@ -21,6 +21,7 @@ from agentweb.core.errors import InfraError
 from agentweb.core.schemas import violation
 from agentweb.core.trace import Trace
 from agentweb.environments import apart
+from agentweb.environments.signatures import signature_of
 from agentweb.environments.tool_loop import shared_loop
 from agentweb.environments.tools import function_tool
 from tests.support import call, journalled
@@ -380,3 +381,12 @@ def test_schemas_are_read_in_their_own_dialect(schema, good, bad):
 @pytest.mark.parametrize("schema", [{"$ref": "#/nowhere"}, {"$ref": "urn:elsewhere"}, {"type": "text"}, {"$ref": "#"}])
 def test_a_schema_that_cannot_be_applied_blames_nobody(schema):
     assert violation("a", schema) is None
+
+
+def test_copies_of_a_function_share_a_signature_and_those_that_only_compare_equal_do_not():
+    def signature(default):
+        return signature_of("count", lambda number=default: number)
+
+    assert signature(1) is signature(1)
+    kinds = [signature(default).schema["properties"]["number"]["type"] for default in (1, True, 1.0)]
+    assert kinds == ["integer", "boolean", "number"]

@@ -1,6 +1,7 @@
 """What episodes show of the models behind their names. A provider may put another in its place at any time."""
 
 from collections.abc import Iterator, Mapping
+from functools import cache
 from typing import NamedTuple
 
 from agentweb.core.data import digest
@@ -20,7 +21,12 @@ class Fact(NamedTuple):
 
 
 def fact_name(served: ServedModel, what: str) -> str:
-    return f"{what} of {served.model.name} at {digest(served.server)[:8]}"
+    return f"{what} of {served.model.name} at {_short_digest(served.server)}"
+
+
+@cache
+def _short_digest(server: str) -> str:
+    return digest(server)[:8]
 
 
 def facts_of(episode: Episode, models: Mapping[str, ServedModel]) -> Iterator[Fact]:

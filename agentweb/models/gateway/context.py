@@ -32,6 +32,8 @@ def fit(body: Json, model: Model, squeeze: float = 1.0) -> tuple[Json, bool]:
     if longest:
         body = _with_documents_cut(body, lambda _: longest)
 
+    if not model.context_window and squeeze == 1:
+        return body, False
     size, room = size_of(body), float("inf")
     if model.context_window:
         room = (model.context_window - _kept_for_the_reply(model, model.context_window)) * BYTES_PER_TOKEN

@@ -77,9 +77,9 @@ def usage_of(completion: Json) -> Json:
     """As a model span holds it. Tokens that the server has not counted are None."""
     usage = completion.get("usage") or {}
     read, written = usage.get("prompt_tokens"), usage.get("completion_tokens")
-    cached, to_cache = _first_count(usage, _CACHED), _first_count(usage, _CACHE_WRITES)
     if not isinstance(read, int) or not isinstance(written, int):
         return _UNCOUNTED | _cost(usage)
+    cached, to_cache = _first_count(usage, _CACHED), _first_count(usage, _CACHE_WRITES)
     if isinstance(usage.get("total_tokens"), int):  # Gemini bills thinking, but counts it in the total only
         written = max(written, usage["total_tokens"] - read)
     if usage.keys() & _ANTHROPICS and cached + to_cache > read:  # a proxy has kept Anthropic's three counts apart
@@ -93,7 +93,7 @@ def usage_of(completion: Json) -> Json:
     details = {
         "cached_tokens": cached,
         "cache_write_tokens": to_cache,
-        "cache_write_1h_tokens": min(_first_count(usage, _HOUR_CACHE_WRITES), to_cache),
+        "cache_write_1h_tokens": to_cache and min(_first_count(usage, _HOUR_CACHE_WRITES), to_cache),
         "reasoning_tokens": min(_first_count(usage, _REASONING), written),
     }
     known = {name: count for name, count in details.items() if count}
@@ -102,8 +102,11 @@ def usage_of(completion: Json) -> Json:
 
 def _first_count(usage: Json, places: Sequence[str]) -> int:
     for place in places:
-        found: Any = usage
-        for name in place.split("."):
+        outer, _, inner = place.partition(".")
+        found = usage.get(outer)
+        if found is None:
+            continue
+        for name in inner.split(".") if inner else ():
             found = found.get(name) if isinstance(found, dict) else None
         if isinstance(found, int) and found > 0:
             return found
