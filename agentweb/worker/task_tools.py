@@ -3,7 +3,7 @@
 import re
 from collections.abc import Callable
 from contextlib import AsyncExitStack
-from functools import cache
+from functools import cache, cached_property
 from pathlib import Path
 from typing import Annotated, Any, NamedTuple
 
@@ -124,8 +124,12 @@ class TaskTools:
             services.append(Service(f"server {number} ({remote.label})", "", (), remote=timed))
         return tuple(services)
 
+    @cached_property
+    def _originals(self) -> dict[str, tuple[str, Callable[..., Any]]]:
+        return {named.name: _function(named.name) for named in self._named if named.name not in ON_THE_WEB}
+
     def _tool(self, named: _Named) -> Tool:
-        name, function = _function(named.name)
+        name, function = self._originals[named.name]
         if named.name not in STATELESS and not named.shared:
             function = episodes_copy(named.name, "task.tools")
         return function_tool(name, function, self.timeout_s, named.description)

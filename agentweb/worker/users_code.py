@@ -14,7 +14,7 @@ from agentweb.own_agents.command import OwnCommand
 from agentweb.own_agents.function import OwnFunction
 from agentweb.system.threads import in_thread
 from agentweb.system.user_code.file_use import FileUse, watching
-from agentweb.system.user_code.fresh_modules import FreshModules, episodes_modules
+from agentweb.system.user_code.fresh_modules import FreshModules, Originals, episodes_modules
 from agentweb.system.user_code.imports import is_library
 from agentweb.system.user_code.loading import files_behind, locate, shared_use
 from agentweb.system.user_code.project import is_the_users
@@ -26,7 +26,8 @@ class UsersCode:
     """Functions, an environment and plug-ins, which run in the worker, and programs, which run beside it."""
 
     def __init__(self, parts: Mapping[str, Any], tools: TaskTools) -> None:
-        self._parts, self._tools = parts, tools
+        self._tools = tools
+        self._originals: Originals = {}
         task: Task = parts["task"]
         framework = parts.get("framework")
         self._agent = framework if isinstance(framework, OwnFunction) else None
@@ -75,7 +76,7 @@ class UsersCode:
         """Give the running episode its own modules and its own folder. Returns the task's tools, from those modules."""
         if not all(program.is_shared for program in self.programs):
             episodes_folder.set(await cleanup.enter_async_context(_working_copy(copies)))
-        modules = FreshModules()
+        modules = FreshModules(self._originals)
         cleanup.callback(modules.close)
         episodes_modules.set(modules)
 

@@ -29,17 +29,20 @@ class NoResultError(Exception):
     """The call used up its time."""
 
 
-async def run_isolated(work: Callable[[], Any], timeout_s: float) -> Any:
+async def run_isolated(work: Callable[[], Any], timeout_s: float, async_code: CodeType | None = None) -> Any:
     """What `work()` returns, awaited if it can be. It is called in a thread, and awaited on a loop for users' code.
 
+    If all that it does is to call an `async def` function, `async_code` is that function's, and no thread is needed.
     Raises `UsersCodeError` with whatever it raised, `NoResultError`, or `InfraError` if another call spoilt this one.
     """
     run = _Run(timeout_s)
     try:
+        if async_code:
+            return await run.awaited(_awaiting(work), async_code)
         value = await run.in_own_thread(work)
         if not inspect.isawaitable(value):
             return value
-        return await run.awaited(value)
+        return await run.awaited(value, value.cr_code if inspect.iscoroutine(value) else None)
     except UsersCodeError as error:
         if run.is_anothers_doing(error.raised):
             raise InfraError(f"another episode's async tool blocked this one: {describe(error.raised)}") from None
@@ -50,9 +53,8 @@ async def run_isolated(work: Callable[[], Any], timeout_s: float) -> Any:
             Trace.annotate(printed=run.call.printed)
 
 
-def _runs_alone(value: Any) -> bool:
-    """Whether it is a coroutine that has shown that it would block the shared loop."""
-    return inspect.iscoroutine(value) and value.cr_code in _blockers
+async def _awaiting(work: Callable[[], Awaitable[Any]]) -> Any:
+    return await work()
 
 
 class _Run:
@@ -69,21 +71,23 @@ class _Run:
     async def in_own_thread(self, work: Callable[[], Any]) -> Any:
         def main() -> Any:
             with self.call.contained(), self.call.owning_this_thread():
-                value = work()
-                self._is_async |= inspect.isawaitable(value)
-                return asyncio.run(value) if _runs_alone(value) else value
+                return work()
 
         try:
             return await self._result(start_thread(main), None)
         finally:
             self.call.stop_its_thread()
 
-    async def awaited(self, awaitable: Any) -> Any:
-        self.call.code = awaitable.cr_code if inspect.iscoroutine(awaitable) else None
-        while not _runs_alone(awaitable):
+    async def awaited(self, awaitable: Any, code: CodeType | None) -> Any:
+        self._is_async, self.call.code = True, code
+        while not self._runs_alone():
             with suppress(_LoopLostError):
                 return await self._on_shared_loop(awaitable)
-        return await self.in_own_thread(lambda: awaitable)
+        return await self.in_own_thread(lambda: asyncio.run(awaitable))
+
+    def _runs_alone(self) -> bool:
+        """Whether its function has shown that it would block the shared loop."""
+        return self.call.code is not None and self.call.code in _blockers
 
     async def _on_shared_loop(self, awaitable: Awaitable[Any]) -> Any:
         """Raises `_LoopLostError` if this call cannot begin there."""
@@ -91,7 +95,7 @@ class _Run:
 
         async def main() -> Any:
             nonlocal has_begun
-            if loop.lost or _runs_alone(awaitable):
+            if loop.lost or self._runs_alone():
                 raise _LoopLostError
             has_begun, began_at = True, time.monotonic()
             has_waited = asyncio.Event()

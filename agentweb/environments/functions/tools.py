@@ -6,6 +6,7 @@ import io
 import json
 import re
 from collections.abc import AsyncIterator, Awaitable, Callable, Iterator
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -43,6 +44,8 @@ def function_tool(name: str, function: Callable[..., Any], timeout_s: float, des
     # The built-in async tools never block, and use a browser and connections that belong to the worker's loop.
     is_built_in = inspect.iscoroutinefunction(source) and source.__module__.startswith("agentweb.")
     run = _run_here if is_built_in else run_isolated
+    is_async_def = inspect.isfunction(function) and inspect.iscoroutinefunction(function) and not is_built_in
+    run_function = partial(run_isolated, async_code=function.__code__) if is_async_def else run
 
     async def call(arguments: Json) -> ToolResult:
         def work() -> Any:
@@ -50,7 +53,7 @@ def function_tool(name: str, function: Callable[..., Any], timeout_s: float, des
             return function(*positional, **keywords)
 
         try:
-            value = await run(work, timeout_s)
+            value = await run_function(work, timeout_s)
             is_text = isinstance(value, str) and not value.startswith("data:image/")
             text = value if is_text else await run(lambda: _as_text(value), timeout_s)
         except NoResultError:

@@ -65,7 +65,7 @@ def _check_states(environment: UsersEnvironment, examples: Iterable[Example]) ->
 
 async def _first_state(environment: UsersEnvironment, example: Example) -> Any:
     """None if it cannot be set up here. Its episodes will then say why."""
-    modules = FreshModules()
+    modules = FreshModules({})
     episodes_modules.set(modules)
     try:
         async with AsyncExitStack() as cleanup:

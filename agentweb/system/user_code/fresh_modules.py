@@ -22,6 +22,9 @@ from agentweb.system.user_code.loading import code_of, locate, module_and_name
 
 episodes_modules: ContextVar["FreshModules | None"] = ContextVar("episodes_modules", default=None)
 
+Originals = dict[str, tuple[ModuleType, str]]
+"""By reference, the module that is copied and the name in it. A cell's episodes share this, and look each up once."""
+
 _numbers = itertools.count()
 
 
@@ -30,7 +33,9 @@ def episodes_copy(reference: str, key: str) -> Any:
     modules = episodes_modules.get()
     if modules is None:
         return locate(reference, key)
-    module, name = module_and_name(reference, key)
+    if reference not in modules.originals:
+        modules.originals[reference] = module_and_name(reference, key)
+    module, name = modules.originals[reference]
     if is_live(module):  # there is no file from which to make a copy
         return locate(reference, key)
     try:
@@ -45,7 +50,8 @@ def episodes_copy(reference: str, key: str) -> Any:
 class FreshModules:
     """Each is run anew from its source, and its imports of the project's other modules give this episode's copies."""
 
-    def __init__(self) -> None:
+    def __init__(self, originals: Originals) -> None:
+        self.originals = originals
         self._copies: dict[str, ModuleType] = {}
         self._suffix = f"__episode{next(_numbers)}"
         self._builtins = vars(builtins) | {"__import__": self._import}
