@@ -110,14 +110,16 @@ class Trace:
         """For how long the agent has been kept waiting so far, by a model, a tool or agentweb."""
         return self._waited_s + (self.now() - self._waiting_since if self._waits else 0)
 
-    def _count_wait(self, change: int) -> None:
-        self._waited_s, self._waiting_since = self.waited_s(), self.now()
+    def _count_wait(self, change: int, now_s: float) -> None:
+        if self._waits:
+            self._waited_s += now_s - self._waiting_since
+        self._waiting_since = now_s
         self._waits += change
 
     @contextmanager
     def before_the_start(self) -> Iterator[None]:
         """For agentweb's own preparations, which are no part of the episode's time."""
-        self._count_wait(1)
+        self._count_wait(1, self.now())
         yield
         self.started_at, self._origin = time.time(), time.perf_counter()
         self._waits, self._waited_s = 0, 0.0
@@ -143,7 +145,7 @@ class Trace:
         span = Span(len(self.spans), parent.id if parent else None, kind, name, self.now(), data=data)
         self.spans.append(span)
         token, is_a_wait = _current.set(span), kind in _WAITS
-        self._count_wait(is_a_wait)
+        self._count_wait(is_a_wait, span.start_s)
         try:
             yield span
         except BaseException as error:
@@ -153,8 +155,9 @@ class Trace:
             raise
         finally:
             _current.reset(token)
-            self._count_wait(-is_a_wait)
-            span.duration_s = round(self.now() - span.start_s, 6)
+            ended_s = self.now()
+            self._count_wait(-is_a_wait, ended_s)
+            span.duration_s = round(ended_s - span.start_s, 6)
 
     @staticmethod
     def annotate(**data: Any) -> None:

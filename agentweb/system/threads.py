@@ -6,6 +6,8 @@ import threading
 from collections.abc import Callable, Coroutine
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import suppress
+from functools import partial
+from queue import SimpleQueue
 from typing import Any, Self, TypeVar
 
 import uvloop
@@ -92,6 +94,39 @@ def settle(future: Future[T], work: Callable[[], T]) -> None:
         future.set_exception(failure)
     except BaseException as error:
         future.set_exception(error)
+
+
+class SpareThreads:
+    """`in_thread` for short work that comes often. A thread that has finished waits for more, until `close`."""
+
+    def __init__(self) -> None:
+        self._spare: list[SimpleQueue[Callable[[], None] | None]] = []
+        """Each is where a waiting thread takes its work from."""
+        self._is_closed = False
+
+    def run(self, work: Callable[[], T]) -> "asyncio.Future[T]":
+        future: Future[T] = Future()
+        inbox = self._spare.pop() if self._spare else self._new_thread()
+        inbox.put(partial(contextvars.copy_context().run, settle, future, work))
+        return asyncio.wrap_future(future)
+
+    def close(self) -> None:
+        self._is_closed = True
+        while self._spare:
+            self._spare.pop().put(None)
+
+    def _new_thread(self) -> "SimpleQueue[Callable[[], None] | None]":
+        inbox: SimpleQueue[Callable[[], None] | None] = SimpleQueue()
+
+        def serve() -> None:
+            while work := inbox.get():
+                work()
+                self._spare.append(inbox)
+                if self._is_closed:
+                    return
+
+        threading.Thread(target=serve, daemon=True).start()
+        return inbox
 
 
 class _ThreadForEach(ThreadPoolExecutor):

@@ -12,7 +12,7 @@ from agentweb.core.errors import InfraError
 from agentweb.core.interfaces import Task
 from agentweb.own_agents.command import OwnCommand
 from agentweb.own_agents.function import OwnFunction
-from agentweb.system.threads import in_thread
+from agentweb.system.threads import SpareThreads, in_thread
 from agentweb.system.user_code.file_use import FileUse, watching
 from agentweb.system.user_code.fresh_modules import FreshModules, Originals, episodes_modules
 from agentweb.system.user_code.imports import is_library
@@ -72,7 +72,9 @@ class UsersCode:
     def needs_set_up(self) -> bool:
         return not all([*self._functions.values(), *(program.is_shared for program in self.programs)])
 
-    async def set_up(self, copies: WorkingCopies, cleanup: AsyncExitStack) -> tuple[Service, ...]:
+    async def set_up(
+        self, copies: WorkingCopies, threads: SpareThreads, cleanup: AsyncExitStack
+    ) -> tuple[Service, ...]:
         """Give the running episode its own modules and its own folder. Returns the task's tools, from those modules."""
         if not all(program.is_shared for program in self.programs):
             episodes_folder.set(await cleanup.enter_async_context(_working_copy(copies)))
@@ -85,7 +87,7 @@ class UsersCode:
                 self._agent.load()
             return self._tools.services()
 
-        return await in_thread(load)
+        return await threads.run(load)
 
     def report(self, use: FileUse, project: Path) -> dict[str, list[str]]:
         """What an episode used, as `Episode.files` has it."""
