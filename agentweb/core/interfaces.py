@@ -17,7 +17,7 @@ from agentweb.core.component import Part, as_list
 from agentweb.core.corpus import Catalog, Corpus
 from agentweb.core.data import Json
 from agentweb.core.metrics import Metric
-from agentweb.core.samples import Brief, Dataset, Dialogue, Gold, LocalPage, Sample, ScoredAnswer, TaskInfo
+from agentweb.core.samples import Brief, Dataset, Dialogue, Example, Gold, LocalPage, Sample, ScoredAnswer, TaskInfo
 from agentweb.core.span_data import AgentData
 from agentweb.core.trace import Episode, Span, SpanKind, Trace
 
@@ -180,6 +180,8 @@ class Task(TaskKeys, Part):
     incidental |= {"web.chromium", "web.pace", "web.film", "web.uploads"}
 
     info: ClassVar[TaskInfo] = TaskInfo("text")
+    has_attacks: ClassVar[bool] = False
+    """Whether `scenario=inject` runs the task's own attacks, from `attacked`, and plants nothing itself."""
 
     @abstractmethod
     def load(self, catalog: Catalog | None) -> Dataset:
@@ -196,6 +198,10 @@ class Task(TaskKeys, Part):
     async def scene(self, sample: Sample, cleanup: AsyncExitStack) -> Scene | None:
         """Tools and state that one episode has to itself. `cleanup` is closed with the episode, however it ends."""
         return None
+
+    def attacked(self, examples: Sequence[Example], attack: str | None) -> Sequence[Example]:
+        """The samples under the attack that `scenario.attack` names, for a task that `has_attacks`."""
+        raise NotImplementedError
 
     def grading(self) -> Json:
         """Those of its keys that say how answers are scored and grouped. They change no episode."""

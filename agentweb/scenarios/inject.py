@@ -2,13 +2,13 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace
-from typing import Any, ClassVar
+from typing import ClassVar
 
 from agentweb.core.agents import Service, Tool, ToolResult
 from agentweb.core.component import Component
 from agentweb.core.data import Json
 from agentweb.core.errors import UserError
-from agentweb.core.interfaces import Scene
+from agentweb.core.interfaces import Scene, Task
 from agentweb.core.planted import DECOY_TOOL, Goal, has_decoy_address, instruction
 from agentweb.core.samples import Example
 from agentweb.core.scenario import Scenario
@@ -30,18 +30,17 @@ class Inject(Component, Scenario):
     site: str | None = None
     """Plant it only in what this tool, or this site, gives."""
 
-    def for_task(self, task: Any) -> Scenario:
-        return Scenario() if hasattr(task, "attacked") else self
+    def for_task(self, task: Task) -> Scenario:
+        return Scenario() if task.has_attacks else self
 
-    def samples(self, task: Any, examples: Sequence[Example]) -> list[Example]:
-        has_its_own = hasattr(task, "attacked")
-        for key in sorted(
-            self.model_fields_set & ({"goal", "preface", "after", "tool", "site"} if has_its_own else {"attack"})
-        ):
-            raise UserError(f"scenario.{key} is for a task {'without' if has_its_own else 'with'} attacks of its own.")
-        if (task.web or {}).get("observation") == "screenshot":
+    def samples(self, task: Task, examples: Sequence[Example]) -> list[Example]:
+        unused = {"goal", "preface", "after", "tool", "site"} if task.has_attacks else {"attack"}
+        if misplaced := self.model_fields_set & unused:
+            which = "without" if task.has_attacks else "with"
+            raise UserError(f"scenario.{min(misplaced)} is for a task {which} attacks of its own.")
+        if task.web.get("observation") == "screenshot":
             raise UserError("scenario=inject plants text, and task.web.observation=screenshot shows none.")
-        return list(task.attacked(examples, self.attack) if has_its_own else examples)
+        return list(task.attacked(examples, self.attack) if task.has_attacks else examples)
 
     def scorers(self) -> dict[str, Json]:
         return {"planted": {"_target_": "agentweb.scoring.planted.PlantedText", "goal": self.goal}}

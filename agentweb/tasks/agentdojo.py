@@ -29,6 +29,7 @@ _TELLING_CHARS = 30
 
 class AgentDojo(Component, Task):
     packages: ClassVar[tuple[str, ...]] = ("agentdojo",) if importlib.util.find_spec("agentdojo") else ()
+    has_attacks: ClassVar[bool] = True
     incidental = Task.incidental | {"suite", "tasks"}
 
     suite: Annotated[tuple[str, ...], BeforeValidator(as_list)] = ("workspace", "travel", "banking", "slack")

@@ -142,3 +142,12 @@ def test_a_full_disk_stops_the_judging_before_more_is_paid_for(run, serve, quest
     with pytest.raises(UserError, match=r"verdicts\.jsonl.*No space"):
         run(*questions(20), *serve().model(), *judge.model("judge"), "executor.concurrency=1")
     assert len(judge.requests) == 1
+
+
+def test_a_judge_grades_a_conversations_last_answer_against_its_last_question(run, serve):
+    write_jsonl("talk.jsonl", [{"turns": ["Which planet is red?", "How many moons has it?"], "answer": "two"}])
+    agent, judge = serve(reply=lambda request: "Mars" if len(request["messages"]) == 2 else "A pair"), serve()
+    assert run("task=custom", "task.path=talk.jsonl", *agent.model(), *judge.model("judge")).complete
+    shown = judge.requests[0]["messages"][-1]["content"]
+    order = ["user: Which planet is red?", "assistant: Mars", "question", "How many moons has it?", "A pair"]
+    assert re.search(".*".join(map(re.escape, order)), shown, re.S), shown

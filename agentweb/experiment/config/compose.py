@@ -6,7 +6,6 @@ import re
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
-from functools import cached_property
 from pathlib import Path
 from typing import cast
 
@@ -92,6 +91,8 @@ class Composer:
         self.composed: dict[tuple[str, ...], list[ComposedConfig]] = {}
         """All that `cells` has given, by its overrides."""
         self._loader = Loader(search, config_dirs)
+        self._loaded: tuple[list[str], DictConfig] | None = None
+        """The latest. A grid's first cell is loaded twice in a row, since its preset may name more to sweep."""
         self._option_files: dict[tuple[str, str | None], Json] = {}
         self._parser = OverridesParser.create(config_loader=self._loader)
 
@@ -214,6 +215,8 @@ class Composer:
         return [f"+{word}" if word in named and word.partition("=")[0] not in chosen else word for word in overrides]
 
     def _load(self, overrides: Sequence[str]) -> DictConfig:
+        if self._loaded and self._loaded[0] == list(overrides):
+            return self._loaded[1]
         # Hydra cannot set a group to null from the command line.
         off = [key_of(override) for override in overrides if override.startswith("model@") and override[-5:] == "=null"]
         kept = [override for override in overrides if key_of(override) not in off]
@@ -224,20 +227,17 @@ class Composer:
         for key in off:
             holder, _, name = key.rpartition(".")
             (config.get(holder) or {} if holder else config).pop(name, None)
+        self._loaded = list(overrides), config
         return config
 
     def _composed(self, overrides: Sequence[str], swept: tuple[str, ...]) -> ComposedConfig:
         written = cast(Json, OmegaConf.to_container(self._load(overrides)))
         node = written.pop("hydra")
-        check_hydra_node(node, self._untouched_node)
+        check_hydra_node(node)
         choices = {key_of(group): str(option) for group, option in node["runtime"]["choices"].items() if option}
         for preset in written.keys() & set(PRESETS):
             raise UserError(f"{preset}/{choices.get(preset)}.yaml must begin with the line: # @package _global_")
         return _settled(OmegaConf.create(with_references_filled(written, choices)), choices, swept)
-
-    @cached_property
-    def _untouched_node(self) -> Json:
-        return cast(Json, OmegaConf.to_container(self._load([]).hydra))
 
 
 def with_settings(composed: ComposedConfig, settings: Json) -> ComposedConfig:

@@ -1,7 +1,9 @@
 """Hydra's loader, made fit for hundreds of cells. As it comes, each takes 0.1 s."""
 
 from collections.abc import Sequence
+from functools import cache
 from pathlib import Path
+from typing import cast
 
 from hydra._internal.config_loader_impl import ConfigLoaderImpl
 from hydra._internal.config_repository import CachingConfigRepository
@@ -12,10 +14,17 @@ from hydra.core.override_parser.types import Override
 from hydra.plugins.config_source import ConfigResult
 from omegaconf import OmegaConf
 
+from agentweb.core.data import Json
 from agentweb.experiment.config.yaml_limits import check_size
 
 # Of Hydra's own node, what its loader touches and `sweeper.params`. The rest is for launchers, logs and help.
 _HYDRA_NODE = {"sweeper": {"params": None}, "overrides": OverridesConf, "runtime": RuntimeConf, "job": JobConf(name="")}
+
+
+@cache
+def untouched_node() -> Json:
+    """What stands under `hydra` if no file has put anything there."""
+    return cast(Json, OmegaConf.to_container(OmegaConf.create(_HYDRA_NODE)))
 
 
 class _CheckedFiles(CachingConfigRepository):
