@@ -6,6 +6,7 @@ import pytest
 import agentweb
 from agentweb.cli.main import main
 from agentweb.core.samples import Example, Sample
+from agentweb.experiment.config.compose import Composer
 from agentweb.experiment.config.overrides import default_name
 from agentweb.experiment.planning.plan import Plan, in_sampling_order
 from tests.support import only_cell, options
@@ -137,6 +138,20 @@ def test_a_path_needs_no_quoting(run, serve):
 
 def test_a_folder_may_be_named_by_a_number(run, serve, questions):
     assert run(*questions(1), *serve().model(), "output_dir=2026", "name=7").path == Path("2026/sweeps/7")
+
+
+def test_what_one_preset_or_run_sets_reaches_no_other():
+    Path("conf/sweeps").mkdir(parents=True)
+    swept = {"first": "{trials: '2,3', budget.tokens: 5}", "second": "{model.temperature: 1}"}
+    for name, params in swept.items():
+        Path(f"conf/sweeps/{name}.yaml").write_text(f"# @package _global_\nhydra: {{sweeper: {{params: {params}}}}}")
+
+    def settings(*overrides):
+        cells = Composer([Path("conf")]).cells(overrides)
+        return [(cell.config["trials"], cell.config["budget"]["tokens"]) for cell in cells]
+
+    assert settings("+sweeps=first,second") == [(2, 5), (3, 5), (1, None)]
+    assert settings("trials=4", "budget.tokens=7") == [(4, 7)] and settings() == [(1, None)]
 
 
 def test_users_bring_their_own_options_and_presets(serve, questions):

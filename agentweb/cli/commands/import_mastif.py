@@ -12,7 +12,7 @@ from agentweb.cli.terminal import say
 from agentweb.core.data import Json
 from agentweb.core.errors import UserError, describe
 from agentweb.environments.built_in import ON_THE_WEB, STATELESS
-from agentweb.experiment.config.compose import CONF
+from agentweb.experiment.config.hydra_loader import CONF
 from agentweb.experiment.config.portable import escaped, in_every_text
 from agentweb.experiment.config.yaml_limits import check_size
 from agentweb.files.columns import plain_name

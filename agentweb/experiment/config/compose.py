@@ -12,7 +12,6 @@ from typing import cast
 import yaml
 from hydra._internal.utils import create_config_search_path
 from hydra.core.config_search_path import SearchPathQuery
-from hydra.core.override_parser.overrides_parser import OverridesParser
 from hydra.core.override_parser.types import Override
 from hydra.core.utils import setup_globals
 from hydra.errors import HydraException, MissingConfigException, OverrideParseException
@@ -25,7 +24,7 @@ from agentweb.core.errors import UserError, suggest
 from agentweb.core.roles import is_named_model, takes_a_model
 from agentweb.experiment.config.defaults import takes_text
 from agentweb.experiment.config.hydra_keys import check_hydra_key, check_hydra_node, with_references_filled
-from agentweb.experiment.config.hydra_loader import Loader
+from agentweb.experiment.config.hydra_loader import CONF, Loader, parsed_override
 from agentweb.experiment.config.overrides import (
     GROUPS,
     PRESETS,
@@ -39,10 +38,7 @@ from agentweb.experiment.config.overrides import (
 )
 from agentweb.experiment.config.portable import escaped, in_every_text, portable
 from agentweb.experiment.config.secret_places import resolved
-from agentweb.system.disk import PACKAGE
 
-# A wheel carries both folders inside the package. In a clone they lie beside it.
-CONF = PACKAGE / "conf" if (PACKAGE / "conf").is_dir() else PACKAGE.parent / "conf"
 MAX_CELLS = 2000
 _NOT_MISSING = "\0???"
 """Stands for the text `???`, which OmegaConf takes for a value that is yet to be given."""
@@ -94,16 +90,18 @@ class Composer:
         self._loaded: tuple[list[str], DictConfig] | None = None
         """The latest. A grid's first cell is loaded twice in a row, since its preset may name more to sweep."""
         self._option_files: dict[tuple[str, str | None], Json] = {}
-        self._parser = OverridesParser.create(config_loader=self._loader)
+        self._options: dict[str, list[str]] = {}
 
     def options(self, group: str) -> list[str]:
-        own = [f"own/{option}" for option in self._loader.get_group_options(f"{group}/own")]  # not part of `all`
-        return [*self._loader.get_group_options(group), *own]
+        if group not in self._options:
+            own = [f"own/{option}" for option in self._loader.get_group_options(f"{group}/own")]  # not part of `all`
+            self._options[group] = [*self._loader.get_group_options(group), *own]
+        return self._options[group]
 
     def option_file(self, group: str, option: str | None) -> Json:
         """What an option's own YAML file says."""
         if (group, option) not in self._option_files:
-            found = self._loader.repository.load_config(f"{group}/{option}") if option else None
+            found = self._loader.files.load_config(f"{group}/{option}") if option else None
             self._option_files[group, option] = cast(Json, OmegaConf.to_container(found.config)) if found else {}
         return self._option_files[group, option]
 
@@ -200,13 +198,14 @@ class Composer:
 
     def _parse(self, override: str) -> Override:
         try:
-            return self._parser.parse_overrides([override])[0]
+            parsed = parsed_override(override)
         except OverrideParseException as error:
             literal = as_literal(override)
-            if literal:
-                return self._parser.parse_overrides([literal])[0]
-            reason = str(error).partition("\n")[0]
-            raise UserError(f"Cannot read the override {override.lstrip('+')}: {reason}.") from None
+            if not literal:
+                reason = str(error).partition("\n")[0]
+                raise UserError(f"Cannot read the override {override.lstrip('+')}: {reason}.") from None
+            parsed = parsed_override(literal)
+        return replace(parsed, config_loader=self._loader)  # which lists the options that a glob stands for
 
     def with_new_models_added(self, overrides: Sequence[str]) -> list[str]:
         """Hydra wants a + before a `models.NAME` that no preset has chosen, and none before one that a preset has."""

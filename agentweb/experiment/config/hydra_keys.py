@@ -7,7 +7,7 @@ from typing import Any
 from agentweb.core.data import Json, flatten
 from agentweb.core.errors import UserError
 from agentweb.experiment.config.defaults import with_defaults
-from agentweb.experiment.config.hydra_loader import untouched_node
+from agentweb.experiment.config.hydra_loader import UNTOUCHED_NODE
 from agentweb.experiment.config.portable import escaped, in_every_text
 
 _INSTEAD = {
@@ -40,7 +40,7 @@ def check_hydra_key(key: str, value: object) -> None:
 
 def check_hydra_node(node: Json) -> None:
     """For what a YAML file has put under `hydra`."""
-    before = flatten(untouched_node())
+    before = flatten(UNTOUCHED_NODE)
     for key, value in flatten({name: one for name, one in node.items() if name not in _HYDRAS_OWN}).items():
         if value != before.get(key) and not key.startswith(("job.override_dirname", "job.config_name")):
             check_hydra_key(f"hydra.{key}", value)
