@@ -53,6 +53,8 @@ _NOT_SET_UP = re.compile(
     r"|ConnectError|ClientConnectorError|Failed to connect to|Temporary failure in name resolution|EAI_AGAIN",
     re.M,
 )
+_ON_ANOTHER_THREAD = re.compile(r"can only be used in that same thread|cannot switch to a different thread", re.I)
+"""In the words of SQLite and of Playwright's blocking API. It is agentweb that chooses a function's thread."""
 _TIMED_OUT = re.compile(r"time(d)? ?out", re.I)
 
 
@@ -118,7 +120,7 @@ def gateways_fault(failure: str, unserved: str | None, *, has_undelivered_replie
 
 
 def is_an_outage(error: BaseException) -> bool:
-    """Whether a user's tool or agent met a full disk, a busy site, a server that is down, or a signal."""
+    """Whether a user's code met a full disk, a busy site, a server that is down, a signal or the wrong thread."""
     for cause in _causes(error):
         match cause:
             case OSError(errno=errno.ENOSPC | errno.EDQUOT | errno.EFBIG | errno.ECONNREFUSED):
@@ -128,7 +130,7 @@ def is_an_outage(error: BaseException) -> bool:
                     return True
         if _http_status(cause) in BUSY_STATUSES or getattr(cause, "sqlite_errorname", None) == "SQLITE_FULL":
             return True
-    return False
+    return bool(_ON_ANOTHER_THREAD.search(describe(error)))
 
 
 def failed_before_its_first_call(episode: Episode) -> bool:

@@ -96,37 +96,36 @@ def settle(future: Future[T], work: Callable[[], T]) -> None:
         future.set_exception(error)
 
 
-class SpareThreads:
-    """`in_thread` for short work that comes often. A thread that has finished waits for more, until `close`."""
+class EpisodeThread:
+    """It imports an episode's modules and runs its plain functions, since what a module opens, such as a SQLite
+    connection, may work on no other thread. Work that finds it taken gets a new thread, and so never waits."""
 
     def __init__(self) -> None:
-        self._spare: list[SimpleQueue[Callable[[], None] | None]] = []
-        """Each is where a waiting thread takes its work from."""
+        self._inbox: SimpleQueue[Callable[[], None] | None] = SimpleQueue()
+        self._latest: Future[Any] | None = None
         self._is_closed = False
+        threading.Thread(target=self._serve, daemon=True).start()
 
-    def run(self, work: Callable[[], T]) -> "asyncio.Future[T]":
+    def start(self, work: Callable[[], T]) -> Future[T]:
+        if self._is_closed or (self._latest and not self._latest.done()):
+            return start_thread(work)
         future: Future[T] = Future()
-        inbox = self._spare.pop() if self._spare else self._new_thread()
-        inbox.put(partial(contextvars.copy_context().run, settle, future, work))
-        return asyncio.wrap_future(future)
+        self._latest = future
+        self._inbox.put(partial(contextvars.copy_context().run, settle, future, work))
+        return future
 
     def close(self) -> None:
         self._is_closed = True
-        while self._spare:
-            self._spare.pop().put(None)
+        self._inbox.put(None)
 
-    def _new_thread(self) -> "SimpleQueue[Callable[[], None] | None]":
-        inbox: SimpleQueue[Callable[[], None] | None] = SimpleQueue()
+    def _serve(self) -> None:
+        while work := self._inbox.get():
+            work()
 
-        def serve() -> None:
-            while work := inbox.get():
-                work()
-                self._spare.append(inbox)
-                if self._is_closed:
-                    return
 
-        threading.Thread(target=serve, daemon=True).start()
-        return inbox
+StartThread = Callable[[Callable[[], Any]], Future[Any]]
+start_users_code: contextvars.ContextVar[StartThread] = contextvars.ContextVar("start_users_code", default=start_thread)
+"""On the running episode's own thread, if it has one."""
 
 
 class _ThreadForEach(ThreadPoolExecutor):

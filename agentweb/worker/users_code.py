@@ -1,8 +1,9 @@
 """The user's own code in a cell, and keeping its episodes apart."""
 
+import asyncio
 import os
 from collections.abc import AsyncIterator, Mapping
-from contextlib import AsyncExitStack, asynccontextmanager
+from contextlib import AsyncExitStack, asynccontextmanager, closing
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -12,7 +13,7 @@ from agentweb.core.errors import InfraError
 from agentweb.core.interfaces import Task
 from agentweb.own_agents.command import OwnCommand
 from agentweb.own_agents.function import OwnFunction
-from agentweb.system.threads import SpareThreads, in_thread
+from agentweb.system.threads import EpisodeThread, in_thread, start_users_code
 from agentweb.system.user_code.file_use import FileUse, watching
 from agentweb.system.user_code.fresh_modules import FreshModules, Originals, episodes_modules
 from agentweb.system.user_code.imports import is_library
@@ -72,22 +73,22 @@ class UsersCode:
     def needs_set_up(self) -> bool:
         return not all([*self._functions.values(), *(program.is_shared for program in self.programs)])
 
-    async def set_up(
-        self, copies: WorkingCopies, threads: SpareThreads, cleanup: AsyncExitStack
-    ) -> tuple[Service, ...]:
+    async def set_up(self, copies: WorkingCopies, cleanup: AsyncExitStack) -> tuple[Service, ...]:
         """Give the running episode its own modules and its own folder. Returns the task's tools, from those modules."""
         if not all(program.is_shared for program in self.programs):
             episodes_folder.set(await cleanup.enter_async_context(_working_copy(copies)))
         modules = FreshModules(self._originals)
         cleanup.callback(modules.close)
         episodes_modules.set(modules)
+        thread = cleanup.enter_context(closing(EpisodeThread()))
+        start_users_code.set(thread.start)
 
         def load() -> tuple[Service, ...]:
             if self._agent:  # first, since a metered function's module must be imported as such
                 self._agent.load()
             return self._tools.services()
 
-        return await threads.run(load)
+        return await asyncio.wrap_future(thread.start(load))
 
     def report(self, use: FileUse, project: Path) -> dict[str, list[str]]:
         """What an episode used, as `Episode.files` has it."""

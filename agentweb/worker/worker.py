@@ -29,7 +29,6 @@ from agentweb.models.limits import Limiters
 from agentweb.models.reuse.store import LocalReplyStore, ReplyStore
 from agentweb.models.reuse.timeline import retime
 from agentweb.protocols.direct import Direct
-from agentweb.system.threads import SpareThreads
 from agentweb.system.user_code.file_use import FileUse, watching
 from agentweb.system.user_code.loading import shared_use
 from agentweb.system.user_code.working_copy import WorkingCopies
@@ -57,7 +56,6 @@ class Worker:
         self._gyms: list[GymStage] = []
         self._wires: list[Wire] = []
         self._code: dict[str, UsersCode] = {}
-        self._threads = SpareThreads()
         self._others: dict[Interpreter, OtherWorker] = {}
         self._elsewhere: dict[str, OtherWorker] = {}
         """By cell, for those that run in another interpreter."""
@@ -118,7 +116,6 @@ class Worker:
         await asyncio.gather(*(stage.close() for stage in self._stages.values()))
         await asyncio.gather(*(c.close() for c in self._corpora.values()), *(wire.close() for wire in self._wires))
         self._copies.close()
-        self._threads.close()
         for gym in self._gyms:
             gym.close()
 
@@ -135,7 +132,7 @@ class Worker:
             shared_use(use)
         built = {"task": stack.task, "strategy": stack.strategy, "framework": stack.framework, "protocol": stack.wire}
         code = self._code[cell] = UsersCode(built, TaskTools(stack.task))
-        return replace(stack, set_up=partial(code.set_up, self._copies, self._threads)) if code.needs_set_up else stack
+        return replace(stack, set_up=partial(code.set_up, self._copies)) if code.needs_set_up else stack
 
     def reply_store(self, path: Path) -> ReplyStore:
         return LocalReplyStore(path)

@@ -88,13 +88,11 @@ SLOW = ("a function over a wire", "an MCP server")
 
 
 @pytest.fixture
-def project(serve, monkeypatch):
+def project(serve):
     for name, text in PROJECT.items():
         Path(name).parent.mkdir(exist_ok=True)
         Path(name).write_text(text)
     Path("q.csv").write_text("\n".join(["question,answer", *(f"Seat {number}?,fresh" for number in range(3))]))
-    for name in ("shop", "state", "state.seats"):
-        monkeypatch.delitem(sys.modules, name, raising=False)
 
     def reply(request):
         last = request["messages"][-1]
@@ -181,3 +179,31 @@ def test_a_command_finds_what_lies_beside_its_project(run, serve, questions, mon
     sweep = [*questions(1), "task.path=../questions.csv", *serve().model()]
     results = run(*sweep, "framework=own/command", "framework.command=sh ../tools/agent.sh")
     assert results.episodes["answer"].tolist() == ["42"]
+
+
+DATABASE = """
+import sqlite3
+seats = sqlite3.connect(":memory:")
+def book(): return seats.execute("select 'fresh'").fetchone()[0]
+def rows(): return (word for (word,) in seats.execute("select 'fresh'"))
+async def book_later(): return book()
+def answer(message): return book()
+"""
+
+
+@pytest.mark.parametrize(
+    ("stack", "scored"),
+    [
+        (["task.tools=database.py:book", "protocol=standard,mcp"], 6),
+        (["task.tools=database.py:rows"], 3),
+        ([FUNCTION, "framework.function=database.py:answer"], 3),
+        (["task.tools=database.py:book_later"], 0),
+        (["task.tools=[{name: database.py:book, shared: true}]"], 0),
+    ],
+)
+def test_a_connection_that_a_module_opens_works_at_any_concurrency_or_is_never_scored(stack, scored, project, run):
+    Path("database.py").write_text(DATABASE)
+    results = run(*project, *stack, "executor.concurrency=8", "executor.episode_retries=0")
+    assert results.cells["scored"].sum() == scored
+    for episode in journalled():
+        assert "fresh" in episode.answer if scored else "same thread" in episode.error

@@ -13,7 +13,7 @@ from agentweb.core.errors import InfraError, describe
 from agentweb.core.trace import Trace
 from agentweb.environments.functions.containment import Call, Stopped, UsersCodeError
 from agentweb.environments.functions.tool_loop import ToolLoop, shared_loop
-from agentweb.system.threads import start_thread
+from agentweb.system.threads import StartThread, start_thread
 
 TICK_S = 0.1
 """How often a waiting call looks at who has the shared loop."""
@@ -29,7 +29,9 @@ class NoResultError(Exception):
     """The call used up its time."""
 
 
-async def run_isolated(work: Callable[[], Any], timeout_s: float, async_code: CodeType | None = None) -> Any:
+async def run_isolated(
+    work: Callable[[], Any], timeout_s: float, start: StartThread, async_code: CodeType | None = None
+) -> Any:
     """What `work()` returns, awaited if it can be. It is called in a thread, and awaited on a loop for users' code.
 
     If all that it does is to call an `async def` function, `async_code` is that function's, and no thread is needed.
@@ -39,7 +41,7 @@ async def run_isolated(work: Callable[[], Any], timeout_s: float, async_code: Co
     try:
         if async_code:
             return await run.awaited(_awaiting(work), async_code)
-        value = await run.in_own_thread(work)
+        value = await run.in_own_thread(work, start)
         if not inspect.isawaitable(value):
             return value
         return await run.awaited(value, value.cr_code if inspect.iscoroutine(value) else None)
@@ -68,13 +70,13 @@ class _Run:
         self._last_holder: Call | None = None
         self._held_since = 0.0
 
-    async def in_own_thread(self, work: Callable[[], Any]) -> Any:
+    async def in_own_thread(self, work: Callable[[], Any], start: StartThread = start_thread) -> Any:
         def main() -> Any:
             with self.call.contained(), self.call.owning_this_thread():
                 return work()
 
         try:
-            return await self._result(start_thread(main), None)
+            return await self._result(start(main), None)
         finally:
             self.call.stop_its_thread()
 

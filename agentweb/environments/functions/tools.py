@@ -22,6 +22,7 @@ from agentweb.environments.functions.containment import UsersCodeError
 from agentweb.environments.functions.isolated_call import NoResultError, run_isolated
 from agentweb.environments.functions.signatures import defined_by, signature_of
 from agentweb.system import shipped_paths
+from agentweb.system.threads import start_users_code
 from agentweb.system.user_code.loading import locate
 
 MAX_RESULT_CHARS = 50_000
@@ -43,9 +44,10 @@ def function_tool(name: str, function: Callable[..., Any], timeout_s: float, des
     signature, source = signature_of(name, function), defined_by(function)
     # The built-in async tools never block, and use a browser and connections that belong to the worker's loop.
     is_built_in = inspect.iscoroutinefunction(source) and source.__module__.startswith("agentweb.")
-    run = _run_here if is_built_in else run_isolated
+    isolated = partial(run_isolated, start=start_users_code.get())  # now, since a call over a wire has another context
+    run = _run_here if is_built_in else isolated
     is_async_def = inspect.isfunction(function) and inspect.iscoroutinefunction(function) and not is_built_in
-    run_function = partial(run_isolated, async_code=function.__code__) if is_async_def else run
+    run_function = partial(isolated, async_code=function.__code__) if is_async_def else run
 
     async def call(arguments: Json) -> ToolResult:
         def work() -> Any:

@@ -141,7 +141,8 @@ def _forget_edited_code() -> None:
     if not stale:
         return
     for name, module in list(sys.modules.items()):
-        file = _file_of(module)
+        is_installed = "site-packages" in str(getattr(module, "__dict__", {}).get("__file__"))
+        file = None if is_installed else _file_of(module)  # thousands are, and to resolve their paths takes seconds
         if file and file in stale and name != "__main__" and not is_library(file):
             del sys.modules[name]
             located.discard(module)
