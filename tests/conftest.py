@@ -1,4 +1,5 @@
 import contextlib
+import gc
 import logging
 import os
 import re
@@ -16,6 +17,8 @@ settings.load_profile("quick")
 
 if "PYTEST_XDIST_WORKER" in os.environ:
     os.environ.setdefault("OMP_NUM_THREADS", "1")  # torch's threads spin while they wait for a core that another has
+    # A worker has imported every framework, and at the default rate would spend a twentieth of its time walking them.
+    gc.set_threshold(50_000)
 
 
 def pytest_collection_modifyitems(items):
@@ -37,7 +40,11 @@ def _own_folder(tmp_path, monkeypatch):
     keys = [f"{provider}_API_KEY" for provider in ("OPENAI", "ANTHROPIC", "GEMINI", "OPENROUTER", "AZURE_OPENAI")]
     for name in (*keys, "HF_TOKEN", "AZURE_OPENAI_ENDPOINT", "MLFLOW_TRACKING_URI"):
         monkeypatch.delenv(name, raising=False)
+    imported = set(sys.modules)
     yield
+    for name in sys.modules.keys() - imported:  # another test's project may have a module of the same name
+        if str(tmp_path) in repr(vars(sys.modules[name] or sys).get("__spec__")):
+            del sys.modules[name]
     logger = logging.getLogger("agentweb")  # the command line sets it up
     logger.handlers, logger.propagate, logger.level = [], True, logging.NOTSET
 

@@ -75,6 +75,15 @@ def command(*words, **options):
     return subprocess.run([*AGENTWEB, *words], capture_output=True, text=True, timeout=600, **options)
 
 
+def export(name):
+    """The exporter's last step, in this process, which then loads MLflow once for all tests."""
+    from agentweb.experiment.mlflow_export import final
+    from agentweb.experiment.mlflow_export.store import Store
+    from agentweb.experiment.tracking import MLflow
+
+    return final.export(Store(MLflow()), Path("outputs/sweeps", name).resolve())
+
+
 def wait_for(condition, seconds=120):
     deadline = time.monotonic() + seconds
     pause_s = 0.02

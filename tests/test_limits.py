@@ -24,6 +24,13 @@ def test_a_cell_that_has_only_a_colour_changes_nothing():
     assert growth.coloured(30)().examples == growth.table(30, "q.xlsx")().examples
 
 
+async def test_a_query_whose_result_is_too_large_is_refused():
+    text = "x" * 1_000_000
+    with pytest.raises(ValueError, match="too large"):
+        await json_parser(f'["{text}"]', " | ".join(["[@,@][]"] * 4))
+
+
+@pytest.mark.soak
 async def test_a_query_that_doubles_forty_times_is_stopped():
     with pytest.raises(ValueError, match=r"too large|did not end"):
         await json_parser("[1]", " | ".join(["[@,@][]"] * 40))

@@ -15,8 +15,7 @@ import pytest
 
 import agentweb
 from agentweb.cli.main import main
-from agentweb.experiment.tracking import MLflow
-from tests.support import AGENTWEB, ScriptedServer, call, only_cell, wait_for, write_jsonl
+from tests.support import AGENTWEB, ScriptedServer, call, export, only_cell, wait_for, write_jsonl
 
 pytestmark = pytest.mark.slow
 NOTE = "mlflow.note.content"
@@ -90,14 +89,6 @@ def empty_store(tmp_path_factory):
 def store(empty_store):
     shutil.copy(empty_store, "mlflow.db")
     return Recorded()
-
-
-def export(name):
-    """The exporter's last step, in this process, which has loaded MLflow already."""
-    from agentweb.experiment.mlflow_export import final
-    from agentweb.experiment.mlflow_export.store import Store
-
-    return final.export(Store(MLflow()), Path("outputs/sweeps", name).resolve())
 
 
 class Holding(ScriptedServer):

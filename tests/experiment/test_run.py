@@ -147,7 +147,9 @@ def test_a_torn_journal_line_costs_only_its_episode(run, serve, questions, capsy
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize(("room", "in_flight"), [("160k", 1), ("160k", 8), ("32k", 0)])
+@pytest.mark.parametrize(
+    ("room", "in_flight"), [pytest.param("160k", 1, marks=pytest.mark.soak), ("160k", 8), ("32k", 0)]
+)
 def test_a_full_disk_loses_nothing_that_was_recorded(run, serve, questions, room, in_flight):
     """With the least room, the disk is full before the first episode."""
     Path("small").mkdir()

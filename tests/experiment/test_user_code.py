@@ -1,4 +1,3 @@
-import sys
 from pathlib import Path
 
 import pytest
@@ -20,14 +19,10 @@ ALL_OF_PRICES = {"rates.py", "shop/__init__.py", "shop/prices.py", "shop/tax.py"
 
 
 @pytest.fixture(autouse=True)
-def project(monkeypatch):
-    monkeypatch.setattr(sys, "path", list(sys.path))
+def project():
     for name, text in PROJECT.items():
         Path(name).parent.mkdir(parents=True, exist_ok=True)
         Path(name).write_text(text)
-    yield
-    for name in [name for name in sys.modules if name.partition(".")[0] in ("rates", "shop", "wrapping")]:
-        del sys.modules[name]
 
 
 def identity(reference="agent.py:answer"):

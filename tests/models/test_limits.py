@@ -61,10 +61,10 @@ async def test_what_a_lost_worker_held_or_waited_for_is_freed():
     await asyncio.wait_for(asyncio.gather(*waiting), 10)
 
 
-@pytest.mark.slow
-def test_limits_hold_across_workers_and_cells(serve, questions):
+@pytest.mark.parametrize("executor", ["executor=local", pytest.param("executor.workers=3", marks=pytest.mark.soak)])
+def test_limits_hold_across_workers_and_cells(serve, questions, executor):
     server, times = recording(serve, "--latency-ms", 200)
     limits = ["model.limits.concurrency=3", "model.limits.requests_per_minute=1200", "executor.concurrency=12"]
-    sweep = ["-m", *questions(12), *server.model(), "model.temperature=0,1", "executor.workers=3", *limits]
+    sweep = ["-m", *questions(12), *server.model(), "model.temperature=0,1", executor, *limits]
     assert command("run", *sweep, "tracking=none", "report=false").returncode == 0
     assert server.stats["peak_concurrency"] == 3 and times[-1] - times[0] > 0.7 * 23 / 20

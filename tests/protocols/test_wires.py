@@ -36,7 +36,12 @@ def requests_under_each_wire(run, serve, script, *sweep, wires=EVERY_WIRE):
 
 @pytest.mark.parametrize(
     ("stacks", "wires"),
-    [("strategy=all framework=plain", EVERY_WIRE), ("strategy=multi_agent framework=tags,crewai", WIRES)],
+    [
+        ("strategy=all framework=plain", ("standard", "mcp_a2a")),
+        ("strategy=multi_agent framework=tags", WIRES),
+        pytest.param("strategy=all framework=plain", EVERY_WIRE, marks=pytest.mark.soak),
+        pytest.param("strategy=multi_agent framework=crewai", WIRES, marks=pytest.mark.soak),
+    ],
 )
 def test_no_wire_changes_a_request_under_any_strategy(run, serve, web, stacks, wires):
     """Each agent makes one bad call, then a good one. The frameworks' contract has each of them under each wire."""

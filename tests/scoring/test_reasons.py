@@ -8,7 +8,7 @@ import pytest
 from agentweb.cli.main import main
 from agentweb.core.schemas import object_schema
 from agentweb.experiment.results.votes import vote_in
-from tests.support import write_jsonl
+from tests.support import export, write_jsonl
 
 VOTE = object_schema(reason={"type": "string"}, correct={"type": "boolean"})
 
@@ -53,9 +53,11 @@ def test_reasons_reach_mlflow_and_follow_a_new_score(run, sweep):
         traces = client.search_traces(locations=[client.get_experiment_by_name("agentweb").experiment_id])
         return {one.rationale for trace in traces for one in trace.info.assessments if one.name == "correct"}
 
-    results = run(*sweep, "model.name=part", "task.limit=3", "tracking=mlflow", "name=s")
+    results = run(*sweep, "model.name=part", "task.limit=3", "name=s")
+    export("s")
     assert reasons() == set(results.episodes["correct_reason"])
-    assert main(["score", "s", "task.match=exact"]) == 0
+    assert main(["score", "s", "task.match=exact", "tracking=none", "report=false"]) == 0
+    export("s")
     assert reasons() == {"it does not give the gold"}
 
 

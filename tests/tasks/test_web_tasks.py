@@ -117,7 +117,10 @@ def test_the_rubric_sees_tool_events_and_counts_completion_without_them(run, ser
 
 @needs_chromium
 @pytest.mark.parametrize("right", [True, False])
-def test_miniwob_scores_a_solver_1_and_a_wrong_one_0(run, serve, right):
+@pytest.mark.parametrize(
+    "frameworks", ["langgraph", pytest.param("langchain,langgraph,crewai,semantic_kernel", marks=pytest.mark.soak)]
+)
+def test_miniwob_scores_a_solver_1_and_a_wrong_one_0(run, serve, right, frameworks):
     def reply(request):
         shown, tool = (
             request["messages"][1]["content"],
@@ -132,14 +135,9 @@ def test_miniwob_scores_a_solver_1_and_a_wrong_one_0(run, serve, right):
         done = sum(message["role"] == "tool" for message in request["messages"])
         return call(tool, steps[done]) if done < 2 else "Done."
 
-    sweep = (
-        "task=miniwob",
-        "task.pages=[enter-text]",
-        "task.limit=2",
-        "framework=langchain,langgraph,crewai,semantic_kernel",
-    )
+    sweep = ("task=miniwob", "task.pages=[enter-text]", "task.limit=2", f"framework={frameworks}")
     results = run(*sweep, *serve(reply=reply).model(), "protocol=mcp", "executor.concurrency=2")
-    assert results.cells[["tcr", "tusr"]].values.tolist() == [[right, 1]] * 4
+    assert results.cells[["tcr", "tusr"]].values.tolist() == [[right, 1]] * len(frameworks.split(","))
     assert len({episode.of_kind("agent")[0].data["message"] for episode in journalled()}) == 2  # seeded
 
 
