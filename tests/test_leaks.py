@@ -1,5 +1,6 @@
 """Users share machines: no key reaches a stored file or a program, and what is stored is theirs alone."""
 
+import asyncio
 import os
 import stat
 import subprocess
@@ -9,6 +10,7 @@ import httpx
 import pytest
 
 from agentweb import UserError
+from agentweb.cli.ui_guard import guard_until
 from agentweb.core.roles import MODEL_KEYS
 from tests.support import AGENTWEB, call, journalled, wait_for, write_jsonl
 
@@ -36,7 +38,7 @@ class Graded:
 
 
 @pytest.mark.slow
-def test_no_roles_key_is_stored_wherever_an_agent_quotes_it(run, serve, web, monkeypatch):
+def test_what_is_stored_is_private_and_has_no_roles_key_wherever_an_agent_quotes_it(run, serve, web, monkeypatch):
     def reply(request):
         said = request["messages"][-1]
         if "response_format" in request or "tools" not in request:
@@ -69,8 +71,11 @@ def test_no_roles_key_is_stored_wherever_an_agent_quotes_it(run, serve, web, mon
         "scenario=rewrite",
         "scenario.site=space.example",
     ]
+    subprocess.run(["git", "init", "--quiet"], check=True)
     results = run(*words, "scenario.instruction=Shorter.", "reuse_calls=true", "tracking=mlflow", "report=true")
 
+    assert [mode(path) for path in ("outputs", "mlruns", "mlflow.db")] == [0o700, 0o700, 0o600]
+    assert [name for name in untracked() if not name.endswith(".pyc")] == ["agent.sh", "q.jsonl", "quoting.py"]
     assert {"answered", "agent_error"} == set(results.episodes["outcome"])
     assert sum("${oc.env:DATABASE}" in episode.answer + str(episode.error) for episode in journalled()) >= 4
     stored = [
@@ -129,13 +134,22 @@ def test_a_folder_that_exists_keeps_its_mode_and_what_is_made_in_it_is_private(r
     assert untracked() == ["questions.csv"]
 
 
-@pytest.mark.slow
-def test_results_and_mlflow_are_private_and_the_ui_wants_its_token(run, serve, questions, unused_tcp_port):
-    subprocess.run(["git", "init", "--quiet"], check=True)
-    run(*questions(1), *serve().model(), "tracking=mlflow")
-    assert [mode(path) for path in ("outputs", "mlruns", "mlflow.db")] == [0o700, 0o700, 0o600]
-    assert untracked() == ["questions.csv"]
+async def test_the_uis_guard_lets_only_its_token_and_its_own_page_through(unused_tcp_port):
+    root, ended = f"http://127.0.0.1:{unused_tcp_port}", []
+    guard = asyncio.create_task(guard_until(lambda: bool(ended), Path("absent.sock"), unused_tcp_port, "right"))
+    starting = 503  # what a request that is let through gets, since no MLflow is there
+    async with httpx.AsyncClient(base_url=root, transport=httpx.AsyncHTTPTransport(retries=8)) as browser:
+        assert [(await browser.get(path)).status_code for path in ("/api", "/?token=wrong")] == [403, 403]
+        assert (await browser.get("/?token=right", follow_redirects=True)).status_code == starting
+        posts = [await browser.post("/api", headers={"Origin": origin}) for origin in (root, "http://127.0.0.1:1")]
+        assert [post.status_code for post in posts] == [starting, 403]
+    ended.append(True)
+    await guard
 
+
+@pytest.mark.soak
+def test_mlflows_own_ui_wants_the_token(run, serve, questions, unused_tcp_port):
+    run(*questions(1), *serve().model(), "tracking=mlflow")
     root = f"http://127.0.0.1:{unused_tcp_port}"
     traces, delete = f"{root}/api/2.0/mlflow/traces?experiment_ids=1", f"{root}/api/2.0/mlflow/experiments/delete"
     with (

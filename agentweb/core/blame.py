@@ -53,7 +53,7 @@ _NOT_SET_UP = re.compile(
     r"|ConnectError|ClientConnectorError|Failed to connect to|Temporary failure in name resolution|EAI_AGAIN",
     re.M,
 )
-_ON_ANOTHER_THREAD = re.compile(r"can only be used in that same thread|cannot switch to a different thread", re.I)
+WRONG_THREAD = re.compile(r"can only be used in that same thread|cannot switch to a different thread", re.I)
 """In the words of SQLite and of Playwright's blocking API. It is agentweb that chooses a function's thread."""
 _TIMED_OUT = re.compile(r"time(d)? ?out", re.I)
 
@@ -130,7 +130,7 @@ def is_an_outage(error: BaseException) -> bool:
                     return True
         if _http_status(cause) in BUSY_STATUSES or getattr(cause, "sqlite_errorname", None) == "SQLITE_FULL":
             return True
-    return bool(_ON_ANOTHER_THREAD.search(describe(error)))
+    return bool(WRONG_THREAD.search(describe(error)))
 
 
 def failed_before_its_first_call(episode: Episode) -> bool:

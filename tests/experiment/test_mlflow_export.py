@@ -328,7 +328,7 @@ def test_eight_runs_on_an_empty_store_are_each_recorded_once(run, serve, questio
     assert (len(store.runs()), len(store.traces())) == (16, 8)
 
 
-@pytest.mark.parametrize("state", ["dead", "silent"])
+@pytest.mark.parametrize("state", [pytest.param("dead", marks=pytest.mark.soak), "silent"])
 def test_a_failing_server_loses_nothing_and_is_not_waited_for(state, run, serve, questions, monkeypatch, caplog):
     with socket.socket() as tracker:
         tracker.bind(("127.0.0.1", 0))

@@ -9,6 +9,7 @@ import subprocess
 import sys
 import uuid
 from collections import deque
+from contextlib import suppress
 from pathlib import Path
 
 import psutil
@@ -77,12 +78,17 @@ def test_a_killed_worker_is_replaced_and_after_kill_9_only_episodes_in_flight_re
 def test_the_embedded_server_dies_with_a_killed_driver(questions):
     fetch_weights("HuggingFaceTB/SmolLM2-135M-Instruct")
     driver = start(*questions(50), "model=smol_135m", "tracking=none")
-    wait_for(
-        lambda: any("agentweb.models.embedded" in child.cmdline() for child in psutil.Process(driver.pid).children())
-    )
-    children = psutil.Process(driver.pid).children()
-    driver.kill()
-    driver.communicate()
+
+    def has_its_server():
+        with suppress(psutil.Error):  # a short-lived child, such as git, ends while it is asked
+            return any("agentweb.models.embedded" in child.cmdline() for child in psutil.Process(driver.pid).children())
+
+    try:
+        wait_for(has_its_server)
+        children = psutil.Process(driver.pid).children()
+    finally:
+        driver.kill()
+        driver.communicate()
     assert all_end(children)
 
 

@@ -13,7 +13,7 @@ import agentweb
 from agentweb.cli.main import main
 from agentweb.experiment.model_servers.servers import Servers
 from agentweb.storage.locks import locked
-from tests.support import AGENTWEB, command, journalled, only_cell
+from tests.support import AGENTWEB, journalled, only_cell
 
 
 def asked(request):
@@ -30,16 +30,13 @@ def test_a_finished_sweep_starts_nothing_and_gives_the_same_report(run, serve, q
     assert second.complete and (second.path / "report.html").read_bytes() == page
 
 
-@pytest.mark.slow
-def test_a_finished_sweep_is_scored_again_only_if_something_has_changed(serve, questions):
+def test_a_finished_sweep_is_scored_again_only_if_something_has_changed(run, serve, questions, capsys):
     def scored(value):
         Path("metric.py").write_text(
             f"class M:\n    async def score(self, *_):\n        print('scoring')\n        return {{'m': {value}}}"
         )
-        done = command(
-            "run", *overrides, "task.scorers.m._target_=metric.py:M", "tracking=none", "report=false", "name=s"
-        )
-        return "scoring" in done.stdout, only_cell(agentweb.load("s"))["metrics"]["m"]
+        run(*overrides, "task.scorers.m._target_=metric.py:M", "name=s")
+        return "scoring" in capsys.readouterr().out, only_cell(agentweb.load("s"))["metrics"]["m"]
 
     overrides = [*questions(), *serve().model()]
     assert [scored(1), scored(1), scored(0.5)] == [(True, 1), (False, 1), (True, 0.5)]

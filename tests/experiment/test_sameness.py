@@ -84,7 +84,7 @@ KINDS = {
     "an agent and its tool": [FUNCTION, "framework.function=shop.answer_after_the_tool", "task.tools=shop.book"],
     "a command": ["framework=own/command", "framework.command=sh agent.sh"],
 }
-SLOW = ("a function over a wire", "an MCP server")
+MARKS = {"a function over a wire": pytest.mark.slow, "an MCP server": pytest.mark.soak}
 
 
 @pytest.fixture
@@ -103,7 +103,7 @@ def project(serve):
         sys.modules.pop(name, None)
 
 
-@pytest.mark.parametrize("kind", [pytest.param(kind, marks=[pytest.mark.slow] * (kind in SLOW)) for kind in KINDS])
+@pytest.mark.parametrize("kind", [pytest.param(kind, marks=MARKS.get(kind, ())) for kind in KINDS])
 def test_identical_stacks_get_identical_scores(kind, project, run):
     sweep = [*project, *KINDS[kind]]
     run(*sweep, "revision=b", "task.limit=1", "executor.concurrency=1")

@@ -58,7 +58,7 @@ def test_the_frameworks_own_code_calls_the_model_and_the_tool(framework):
     finally:
         sys.setprofile(None)
         threading.setprofile(None)
-    names = {f"{Path(code.co_filename).name}:{code.co_name}" for code in seen}
+    names = {f"{Path(code.co_filename).name}:{code.co_name}" for code in seen.copy()}  # a thread may still run
     assert OWN_LOOP[framework] <= names
     assert ("factory.py:amodel_node" in names) == (framework == "langchain")
 

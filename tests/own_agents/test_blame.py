@@ -99,10 +99,13 @@ SIGNALLED = {
     "supervisors killed": [("supervisors", signal.SIGKILL)],
     "supervisors ended": [("supervisors", signal.SIGTERM)],
 }
+USUAL = ("programs first", "supervisors killed")
 
 
 @needs_linux
-@pytest.mark.parametrize("order", SIGNALLED)
+@pytest.mark.parametrize(
+    "order", [pytest.param(order, marks=() if order in USUAL else pytest.mark.soak) for order in SIGNALLED]
+)
 def test_a_schedulers_signals_score_nothing_and_leave_nothing_running(order, run, serve, tmp_path_factory):
     """The program makes an ordinary failure of its signal, as many do."""
     marks = tmp_path_factory.mktemp("marks")

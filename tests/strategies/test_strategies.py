@@ -130,7 +130,11 @@ def test_query_gen_makes_one_call_and_one_search(run, serve, web):
 @pytest.mark.slow
 @pytest.mark.parametrize(
     ("preset", "cells"),
-    [pytest.param("agentwebbench", 6 * 4 * 4 + 1, marks=pytest.mark.soak), ("thinking", 8), ("demo", 4)],
+    [
+        pytest.param("agentwebbench", 6 * 4 * 4 + 1, marks=pytest.mark.soak),
+        pytest.param("thinking", 8, marks=pytest.mark.soak),
+        ("demo", 4),
+    ],
 )
 def test_presets_plan(preset, cells):
     assert len(Plan([f"+sweeps={preset}"], [], multirun=False, need_keys=False).cells) == cells

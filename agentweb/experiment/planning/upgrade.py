@@ -8,7 +8,7 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 
 from agentweb.core.agents import SIMULATOR
-from agentweb.core.blame import BUSY_SITE, FULL_DISK, NO_BROWSER
+from agentweb.core.blame import BUSY_SITE, FULL_DISK, NO_BROWSER, WRONG_THREAD
 from agentweb.core.data import Json, digest
 from agentweb.core.secrets import revealed, variables
 from agentweb.core.trace import Episode
@@ -113,7 +113,8 @@ def was_wrongly_scored(episode: Episode, cell: Cell) -> bool:
 
 def _reads_as_an_outage(error: str) -> bool:
     """For an agent's or a tool's error that an earlier release has stored, of which only the words are left."""
-    wordings = (FULL_DISK, BUSY_SITE, NO_BROWSER, r"answered HTTP (429|502|503|504)$|Errno 111|Connect call failed")
+    unreached = r"answered HTTP (429|502|503|504)$|Errno 111|Connect call failed"
+    wordings = (FULL_DISK, BUSY_SITE, NO_BROWSER, WRONG_THREAD, unreached)
     return any(re.search(wording, error) for wording in wordings)
 
 
