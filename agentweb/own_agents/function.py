@@ -19,7 +19,7 @@ from agentweb.core.trace import Trace
 from agentweb.own_agents import routing, variables
 from agentweb.own_agents.metered import MeterableAgent, watched
 from agentweb.own_agents.transcript import with_transcript
-from agentweb.system.threads import BackgroundLoop, start_users_code
+from agentweb.system.threads import BackgroundLoop, in_episodes_thread
 from agentweb.system.user_code.command_line import listed_files
 from agentweb.system.user_code.fresh_modules import episodes_copy
 from agentweb.system.user_code.loading import locate, source_digest
@@ -78,8 +78,7 @@ class OwnFunction(MeterableAgent):
         function = self.load()
         call = _with_arguments(function, agent, message)
         is_async = inspect.iscoroutinefunction(function)
-        start = start_users_code.get()
-        answer = call() if is_async else await asyncio.wrap_future(start(partial(routing.within, route, call)))
+        answer = call() if is_async else await in_episodes_thread(partial(routing.within, route, call))
         if inspect.isawaitable(answer):
             answer = await (_beside_the_gateway(answer, route) if route else answer)
         return "" if answer is None else answer

@@ -128,6 +128,10 @@ start_users_code: contextvars.ContextVar[StartThread] = contextvars.ContextVar("
 """On the running episode's own thread, if it has one."""
 
 
+def in_episodes_thread(work: Callable[[], T]) -> "asyncio.Future[T]":
+    return asyncio.wrap_future(start_users_code.get()(work))
+
+
 class _ThreadForEach(ThreadPoolExecutor):
     """For `asyncio.to_thread`. In a pool, the calls that hang would leave no thread for the others."""
 

@@ -22,7 +22,6 @@ from agentweb.core.samples import Sample
 from agentweb.environments.functions.instance import Instance, as_json
 from agentweb.environments.functions.tools import function_tool
 from agentweb.files.columns import plain_name
-from agentweb.system.threads import in_thread
 from agentweb.system.user_code.fresh_modules import episodes_copy
 from agentweb.system.user_code.imports import is_library
 from agentweb.system.user_code.loading import files_behind, locate, source_digest
@@ -85,7 +84,7 @@ class UsersEnvironment:
         cleanup.push_async_callback(self._close, instance)
         written = self._written
         if not self._is_shared:
-            written = await in_thread(lambda: episodes_copy(self._reference, "task.environment"))
+            written = await instance.run(lambda _: episodes_copy(self._reference, "task.environment"))
         await self._step("be set up", instance.create(lambda: parts.completed(written, Environment)(**arguments)))
         # Its tools' arguments must be of this copy's classes.
         tools = self._tools if written is self._written else self._tools_of(written)

@@ -1,6 +1,5 @@
 """The user's own code in a cell, and keeping its episodes apart."""
 
-import asyncio
 import os
 from collections.abc import AsyncIterator, Mapping
 from contextlib import AsyncExitStack, asynccontextmanager, closing
@@ -13,7 +12,7 @@ from agentweb.core.errors import InfraError
 from agentweb.core.interfaces import Task
 from agentweb.own_agents.command import OwnCommand
 from agentweb.own_agents.function import OwnFunction
-from agentweb.system.threads import EpisodeThread, in_thread, start_users_code
+from agentweb.system.threads import EpisodeThread, in_episodes_thread, in_thread, start_users_code
 from agentweb.system.user_code.file_use import FileUse, watching
 from agentweb.system.user_code.fresh_modules import FreshModules, Originals, episodes_modules
 from agentweb.system.user_code.imports import is_library
@@ -88,7 +87,7 @@ class UsersCode:
                 self._agent.load()
             return self._tools.services()
 
-        return await asyncio.wrap_future(thread.start(load))
+        return await in_episodes_thread(load)
 
     def report(self, use: FileUse, project: Path) -> dict[str, list[str]]:
         """What an episode used, as `Episode.files` has it."""

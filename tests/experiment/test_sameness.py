@@ -188,6 +188,8 @@ def book(): return seats.execute("select 'fresh'").fetchone()[0]
 def rows(): return (word for (word,) in seats.execute("select 'fresh'"))
 async def book_later(): return book()
 def answer(message): return book()
+class Office:
+    def reserve(self): return book()
 """
 
 
@@ -197,6 +199,7 @@ def answer(message): return book()
         (["task.tools=database.py:book", "protocol=standard,mcp"], 6),
         (["task.tools=database.py:rows"], 3),
         ([FUNCTION, "framework.function=database.py:answer"], 3),
+        (["task.environment=database.py:Office"], 3),
         (["task.tools=database.py:book_later"], 0),
         (["task.tools=[{name: database.py:book, shared: true}]"], 0),
     ],

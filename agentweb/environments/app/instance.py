@@ -32,7 +32,7 @@ from agentweb.environments.functions.instance import as_json
 from agentweb.system.children import supervised
 from agentweb.system.program import Output, run_program
 from agentweb.system.shipped_paths import local_path
-from agentweb.system.threads import from_thread, in_thread
+from agentweb.system.threads import from_thread, in_episodes_thread, in_thread
 from agentweb.system.user_code.command_line import on_this_node
 from agentweb.system.user_code.file_use import watching
 from agentweb.system.user_code.fresh_modules import episodes_copy
@@ -109,14 +109,14 @@ class RunningApp:
             raise InfraError(f"{key} failed: {reason}") from error
 
     async def _call(self, reference: str, key: str, offered: Json) -> Any:
-        function = await in_thread(lambda: episodes_copy(reference, key))
+        function = await in_episodes_thread(lambda: episodes_copy(reference, key))
         wanted = inspect.signature(function).parameters
         given = {name: value for name, value in (self._places | offered).items() if name in wanted}
         if inspect.iscoroutinefunction(function):
             return await function(**given)
         if "page" in given:
             given["page"] = _Blocking(given["page"], asyncio.get_running_loop())
-        return await in_thread(lambda: function(**given))
+        return await in_episodes_thread(lambda: function(**given))
 
     async def _printed(self, words: Sequence[str]) -> str:
         stdout, stderr = Output(_MOST_PRINTED, stops_the_program=True), Output(2000)
