@@ -13,7 +13,8 @@ from packaging.requirements import Requirement
 
 import agentweb
 from agentweb.core.installation import EXTRAS
-from tests.support import ROOT, slim_environment
+from tests.environments.shoppers import shopper
+from tests.support import ROOT, needs_chromium, slim_environment
 
 FULL, SLIM = (tomllib.loads((ROOT / name).read_text())["project"] for name in ("pyproject.toml", "slim/pyproject.toml"))
 SLIM_EXTRAS = SLIM["optional-dependencies"]
@@ -111,6 +112,20 @@ def test_it_installs_beside_current_agents_and_runs_one(sources, source, beside,
     agent = ["framework=plain,own/command", f"framework.command=[{programs}/python,agent.py]"]
     subprocess.run([programs / "agentweb", "run", *questions(2), *serve().model(), *agent, "name=s"], check=True)
     assert agentweb.load("s").complete and Path("outputs/sweeps/s/report.html").exists()
+
+
+@pytest.mark.soak
+@needs_chromium
+@pytest.mark.parametrize("source", ["wheel", "git"])
+def test_outside_the_checkout_it_runs_a_sweep_on_the_example_shop(
+    sources, source, serve, tmp_path_factory, monkeypatch
+):
+    programs = slim_environment(tmp_path_factory.mktemp("env"), "browser,protocols", source=sources[source])
+    monkeypatch.setenv("PATH", str(programs), prepend=":")  # the shop's commands say `python`
+    shutil.copytree(ROOT / "examples", "examples")
+    sweep = ["+sweeps=web_shop", *serve(reply=shopper).model(), "task.limit=2", "name=s"]
+    subprocess.run([programs / "agentweb", "run", "--config-dir", "examples", *sweep], check=True)
+    assert agentweb.load("s").cells[["scored", "reward"]].values.tolist() == [[2, 1], [2, 1]]
 
 
 @pytest.mark.soak

@@ -2,10 +2,14 @@
 
 import sys
 
-from mcp.server.fastmcp import FastMCP
 from store import ACTIONS, Store
 
-store, server = Store(sys.argv[1]), FastMCP("shop", log_level="ERROR")
+try:
+    from mcp.server.mcpserver import MCPServer
+except ImportError:  # version 1 of the SDK has another name for it
+    from mcp.server.fastmcp import FastMCP as MCPServer
+
+store, server = Store(sys.argv[1]), MCPServer("shop", log_level="ERROR")
 for name in ("look", "in_stock", "invoice", *ACTIONS):
     server.tool()(getattr(store, name))
 server.run()

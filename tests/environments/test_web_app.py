@@ -50,6 +50,7 @@ def test_the_example_shop_is_solved_by_browsing_and_by_tools_and_doing_nothing_s
     run, serve, monkeypatch, tmp_path
 ):
     monkeypatch.chdir(ROOT)
+    monkeypatch.setenv("PATH", str(Path(sys.executable).parent), prepend=":")  # the shop's commands say `python`
     server = serve(reply=lambda request: shopper(request) if request["model"] == "able" else "Done.")
     sweep = ["+sweeps=web_shop", *server.model(), "model.name=able,idle", f"output_dir={tmp_path}"]
     cells = run(*sweep, config_dir="examples").cells
