@@ -37,6 +37,7 @@ class Used:
     first_request_s: float
     episodes_per_s: float
     """From the first request to the last reply."""
+    after_last_reply_s: float
 
 
 def agentweb(*overrides: str) -> Command:
@@ -92,7 +93,17 @@ def run(
     if (stats["requests"], stats["tool_calls"]) != (3 * episodes, 2 * episodes):
         sys.exit(f"{' '.join(words)} made {stats['requests']} requests for {episodes} episodes")
     first, rate = stats["first_request_at"], episodes / (stats["last_reply_at"] - stats["first_request_at"])
-    return [Used(one["cpu_s"], one["wall_s"], one["peak_mb"], first - one["began"], rate) for one in runs]
+    return [
+        Used(
+            one["cpu_s"],
+            one["wall_s"],
+            one["peak_mb"],
+            first_request_s=first - one["began"],
+            episodes_per_s=rate,
+            after_last_reply_s=one["began"] + one["wall_s"] - stats["last_reply_at"],
+        )
+        for one in runs
+    ]
 
 
 def cpu_ms(command: Command, few: int, many: int, repeats: int) -> float:
@@ -151,6 +162,16 @@ def throughput(args: argparse.Namespace) -> None:
         print(f"  {name:<16}{rates[-1]:5.0f} episodes/s, {rates[-1] / rates[0]:.0%} of the bare loop's")
 
 
+def export(args: argparse.Namespace) -> None:
+    """An export that keeps up leaves no more to do after a long run than after a short one."""
+    print("MLflow's export, at about 20 episodes a second")
+    for live in ("true", "false"):
+        for count in (500, 2000):
+            (used,) = run(agentweb("tracking=mlflow", f"tracking.live={live}"), count, in_flight=20, latency_ms=310)
+            figures = f"{used.episodes_per_s:.1f} a second, done {used.after_last_reply_s:.1f} s after the last reply"
+            print(f"  tracking.live={live}, {count:,} episodes: {figures}")
+
+
 def start(args: argparse.Namespace) -> None:
     print("Start-up")
     for tracking in ("none", "mlflow"):
@@ -171,7 +192,7 @@ def scale(args: argparse.Namespace) -> None:
             print(f"  tracking={tracking}, {count:,}: {figures}")
 
 
-PARTS = {part.__name__: part for part in (cpu, frameworks, throughput, start, scale)}
+PARTS = {part.__name__: part for part in (cpu, frameworks, throughput, export, start, scale)}
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
