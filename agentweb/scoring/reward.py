@@ -45,13 +45,13 @@ class Reward(Component, Scorer):
             reward = Score(
                 0, "; ".join(what_is_unmet(episode, gold)), is_unsure=False if isinstance(reward, Score) else None
             )
-        scores = {"reward": reward, **parts}
-        if gold.keys() & {"state", "calls", "checks", "url"}:
-            first_url = next((span.data[FIRST_URL] for span in episode.spans if FIRST_URL in span.data), None)
-            at_the_start = Span(0, None, "environment", "", 0, data={FINAL_URL: first_url or ""})
-            idle = replace(episode, state=episode.first_state, spans=[at_the_start], conversation=[], answer="")
-            scores["idle_reward"] = _all_met(_parts(idle, gold))
-        return scores
+        return {"reward": reward, **parts, "idle_reward": _all_met(_parts(_had_it_done_nothing(episode), gold))}
+
+
+def _had_it_done_nothing(episode: Episode) -> Episode:
+    first_url = next((span.data[FIRST_URL] for span in episode.spans if FIRST_URL in span.data), None)
+    at_the_start = Span(0, None, "environment", "", 0, data={FINAL_URL: first_url or ""})
+    return replace(episode, state=episode.first_state, spans=[at_the_start], conversation=[], answer="")
 
 
 def what_is_unmet(episode: Episode, gold: Gold) -> list[str]:

@@ -78,7 +78,7 @@ def test_each_kind_of_expectation_is_scored_and_a_new_scorer_needs_no_rerun(run,
     results = run(*TASK, *server.model())
     episodes = results.episodes.set_index("sample_id").loc[list(rows)]
     assert episodes["reward"].tolist() == [1, 0, 0, 1, 0, 0, 1]
-    assert episodes["idle_reward"].dropna().tolist() == [0, 0, 1, 0, 0, 1]
+    assert episodes["idle_reward"].tolist() == [0, 0, 1, 0, 0, 1, 0]
     assert only_cell(results)["main_metric"] == "reward" and "stock" not in only_cell(results)["metrics"]
     assert [tool["function"]["name"] for tool in server.requests[0]["tools"]] == ["sell", "hand_over"]
     assert "expected_" not in Path(next(Path("outputs").rglob("episodes.jsonl"))).read_text()

@@ -44,6 +44,16 @@ def test_each_turn_is_scored_in_any_of_the_usual_spellings(run, serve):
     assert [message["content"] for message in longest.conversation] == ["1?", "1", "2?", "2", "3?", "3"]
 
 
+def test_what_doing_nothing_gets_is_over_the_same_rows_as_the_reward(run, serve):
+    to_answer = {"turns": [{"question": "1?", "answer": "1"}, {"question": "2?", "answer": "2"}]}
+    rows = [{"question": "Call no tool.", "expected_calls": []}, *[to_answer] * 3]
+    write_jsonl("rows.jsonl", [{"id": number, **row} for number, row in enumerate(rows)])
+    results = run(*TASK, *serve("--text", "I pass.").model())
+    metrics = only_cell(results)["metrics"]
+    assert metrics["idle_reward"] == metrics["reward"] == 1 / 4
+    assert "An agent that does nothing would score 0.25 on task=custom (1 of 4 samples)." in results.summary["notes"]
+
+
 def test_an_own_agent_gets_the_history(run):
     Path("mine.py").write_text("def count(message, history):\n    return str(len(history))")
     write_jsonl("rows.jsonl", [{"turns": ["a", "b", {"question": "How many?", "answer": "4"}]}])
