@@ -145,7 +145,6 @@ def test_another_sites_page_cannot_make_the_model_answer(served, headers):
     assert get(url + "llms.txt", headers=headers).status_code == 200
 
 
-@pytest.mark.soak
 def test_serving_keeps_to_the_budget(served, serve):
     model = serve("--text", '{"summary": "Red.", "ids": []}')
     command = [*AGENTWEB, "serve", "--port", "0", *served[0], *model.model(), "budget.tokens=1"]
